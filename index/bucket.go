@@ -1,0 +1,182 @@
+package index
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+const (
+	bucketSize = 512
+
+	// A bucket that shrinks to thinCount, and every mergeStep keys after that,
+	// joins a neighbour if the two have at most joinedCount keys. The margins
+	// keep a merge from undoing a split, or a split a merge.
+	thinCount   = 160
+	mergeStep   = 32
+	joinedCount = 448
+
+	splitSamples = 32
+)
+
+// A bucket holds the slots of the keys in its span, in no order. Only the last
+// bucket may be empty: one key coming and going there would otherwise add and
+// drop a bucket every time.
+type bucket struct {
+	span
+	id    uint32
+	count int32
+	slots *[bucketSize]uint32
+
+	// used marks the places of slots that are taken. Clearing a bit, unlike
+	// filling the gap, touches no second record.
+	used [bucketSize / 64]uint64
+
+	top        position // no key of the bucket is later
+	prev, next *bucket
+}
+
+// add puts the key at p in b, which must have room, and returns its cell.
+func (b *bucket) add(p position) uint32 {
+	word := 0
+	for ^b.used[word] == 0 {
+		word++
+	}
+	bit := bits.TrailingZeros64(^b.used[word])
+	b.used[word] |= 1 << bit
+	b.slots[word*64+bit] = p.slot
+	b.count++
+	if b.top.less(p) {
+		b.top = p
+	}
+	return b.cell(word*64 + bit)
+}
+
+func (b *bucket) remove(cell uint32) {
+	b.used[cell%bucketSize/64] &^= 1 << (cell % 64)
+	b.count--
+}
+
+func (b *bucket) cell(place int) uint32 { return b.id*bucketSize + uint32(place) }
+
+// all yields the place and slot of each key.
+func (b *bucket) all() iter.Seq2[int, uint32] {
+	return func(yield func(int, uint32) bool) {
+		for word, used := range &b.used {
+			for ; used != 0; used &= used - 1 {
+				place := word*64 + bits.TrailingZeros64(used)
+				if !yield(place, b.slots[place]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// link puts the record r of slot in the order, if it has a deadline.
+func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
+	if !r.hasDeadline() {
+		return
+	}
+	if x.order.tree == nil {
+		x.order.init()
+	}
+	p := position{r.stamp, slot}
+	b := x.order.find(p)
+	if b.count == bucketSize {
+		b = x.split(b, p)
+	}
+	r.cell = b.add(p)
+	if x.front.contains(p) {
+		x.front.insert(p)
+	}
+	if x.rover.contains(p) {
+		x.rover.insert(p)
+	}
+}
+
+// unlink undoes link.
+func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
+	if !r.hasDeadline() {
+		return
+	}
+	p := position{r.stamp, slot}
+	if x.front.contains(p) {
+		x.front.remove(p)
+	}
+	if x.rover.contains(p) {
+		x.rover.remove(p)
+	}
+	b := x.order.buckets[r.cell/bucketSize]
+	b.remove(r.cell)
+	if b.count <= thinCount && b.count%mergeStep == 0 {
+		x.merge(b)
+	}
+}
+
+// gather appends the positions of b's keys to ps, by place. The loop does
+// nothing else, so that the processor overlaps its cache misses.
+func (x *Index[K, V]) gather(ps []position, b *bucket) []position {
+	for _, slot := range b.all() {
+		ps = append(ps, position{x.slab.at(slot).stamp, slot})
+	}
+	return ps
+}
+
+// split divides the full bucket b, and returns the part in which p belongs.
+func (x *Index[K, V]) split(b *bucket, p position) *bucket {
+	if b.top.less(p) {
+		// Deadlines that come in order leave full buckets, and move nothing.
+		return x.order.cut(b, position{b.top.stamp, b.top.slot + 1})
+	}
+	var buf [bucketSize]position
+	ps := x.gather(buf[:0], b)
+
+	// The median of a sample is near enough, and much cheaper than a sort.
+	var sample [splitSamples]position
+	for i := range sample {
+		sample[i] = ps[i*(bucketSize/splitSamples)]
+	}
+	slices.SortFunc(sample[:], position.compare)
+	upper := x.order.cut(b, sample[splitSamples/2])
+
+	b.top = b.lo
+	for place, q := range ps {
+		if !q.less(upper.lo) {
+			b.remove(b.cell(place))
+			x.slab.at(q.slot).cell = upper.add(q)
+		} else if b.top.less(q) {
+			b.top = q
+		}
+	}
+	if p.less(upper.lo) {
+		return b
+	}
+	return upper
+}
+
+// merge moves the keys of the thin bucket b to a neighbour, if one has room.
+func (x *Index[K, V]) merge(b *bucket) {
+	if b.count == 0 && b.next == nil {
+		return
+	}
+	if b.count > 0 && b.prev == nil {
+		return // the first bucket is usually about to empty anyway
+	}
+	heir := b.prev
+	if heir == nil || b.next != nil && b.next.count < heir.count {
+		heir = b.next
+	}
+	if b.count > 0 && b.count+heir.count > joinedCount {
+		return
+	}
+	var buf [thinCount]position
+	for _, p := range x.gather(buf[:0], b) {
+		x.slab.at(p.slot).cell = heir.add(p)
+	}
+	if renamed := x.order.drop(b, heir); renamed != nil {
+		for place, slot := range renamed.all() {
+			x.slab.at(slot).cell = renamed.cell(place)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package index
+
+import "slices"
+
+// windowSize bounds a window, and so the cost of keeping it sorted.
+const windowSize = 2 * bucketSize
+
+// A window is a sorted copy of the positions in its span. The span starts as a
+// bucket's, but does not follow splits and merges. The zero window spans nothing.
+type window struct {
+	span
+
+	// The positions are buf[head:]. With room at both ends, a change shifts
+	// only the shorter side, and so nothing when deadlines come in order.
+	buf  []position
+	head int
+}
+
+func (w *window) sorted() []position { return w.buf[w.head:] }
+
+// search returns how many of the window's positions are less than p.
+func (w *window) search(p position) int {
+	ps := w.sorted()
+	if len(ps) == 0 || !ps[0].less(p) {
+		return 0
+	}
+	lo, hi := 1, len(ps)
+	for lo < hi {
+		if mid := (lo + hi) / 2; ps[mid].less(p) {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo
+}
+
+func (w *window) insert(p position) {
+	i, n := w.search(p), len(w.sorted())
+	if i < n/2 {
+		if w.head == 0 {
+			w.centre()
+		}
+		w.head--
+		copy(w.buf[w.head:], w.buf[w.head+1:][:i])
+	} else {
+		if len(w.buf) == cap(w.buf) {
+			w.centre()
+		}
+		w.buf = w.buf[:len(w.buf)+1]
+		copy(w.buf[w.head+i+1:], w.buf[w.head+i:])
+	}
+	w.buf[w.head+i] = p
+	if n == windowSize {
+		keep := w.head + windowSize/2
+		w.hi, w.buf = w.buf[keep], w.buf[:keep]
+	}
+}
+
+func (w *window) remove(p position) {
+	ps := w.sorted()
+	if i := w.search(p); i < len(ps)/2 {
+		copy(ps[1:], ps[:i])
+		w.head++
+	} else {
+		copy(ps[i:], ps[i+1:])
+		w.buf = w.buf[:len(w.buf)-1]
+	}
+}
+
+// centre makes room at both ends.
+func (w *window) centre() {
+	ps := w.sorted()
+	if cap(w.buf) < len(ps)*3/2+2 {
+		w.buf = make([]position, 2*len(ps)+8)
+	}
+	w.head = (cap(w.buf) - len(ps)) / 2
+	w.buf = w.buf[:w.head+len(ps)]
+	copy(w.sorted(), ps)
+}
+
+// load makes w a copy of b.
+func (x *Index[K, V]) load(w *window, b *bucket) {
+	w.span, w.head = b.span, 0
+	w.buf = x.gather(w.buf[:0], b)
+	slices.SortFunc(w.buf, position.compare)
+}
+
+// fillFront puts the first key in the front window, and reports if there is one.
+func (x *Index[K, V]) fillFront() bool {
+	if len(x.front.sorted()) > 0 {
+		return true
+	}
+	if x.order.first == nil || x.order.first.count == 0 {
+		return false
+	}
+	if x.rover.contains(x.front.hi) && len(x.rover.sorted()) > 0 {
+		// Ascend has looked ahead, and sorted what comes next.
+		x.front, x.rover = x.rover, window{buf: x.front.buf[:0]}
+		x.front.lo = position{}
+	} else {
+		x.load(&x.front, x.order.first)
+	}
+	return true
+}
+
+// windowAt returns a window whose span contains p.
+func (x *Index[K, V]) windowAt(p position) *window {
+	if x.front.contains(p) {
+		return &x.front
+	}
+	if !x.rover.contains(p) {
+		x.load(&x.rover, x.order.find(p))
+	}
+	return &x.rover
+}
