@@ -50,5 +50,5 @@ func isBubbleTime(now time.Time, uptime func() time.Duration) bool {
 }
 
 func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) //nolint:staticcheck // Unlike Equal, != sees the reading.
+	return t != t.Round(0) // unlike Equal, != sees the reading
 }
