@@ -16,8 +16,8 @@ func TestManualLosesNoWakeUp(t *testing.T) {
 func TestManualWakesInOrderBeforeItReturns(t *testing.T) {
 	m := NewManual(t0)
 	got := ""
-	for i, seconds := range []time.Duration{3, 1, 2, 2, 4, 2, 2} {
-		m.NewAlarm(func() { got += string(rune('a' + i)) }).Set(t0.Add(seconds * time.Second))
+	for i, seconds := range []int{3, 1, 2, 2, 4, 2, 2} {
+		m.NewAlarm(func() { got += string(rune('a' + i)) }).Set(t0.Add(time.Duration(seconds) * time.Second))
 	}
 	m.Advance(3 * time.Second)
 	if want := "bcdfga"; got != want {
