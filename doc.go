@@ -1,0 +1,13 @@
+// Package lapse is the root of a library that decides when things expire, and
+// acts on it. It declares nothing itself; import the packages below it.
+//
+//   - [github.com/lapse/lapse/expiry] is the place to start. Its Scheduler
+//     is a set of keyed timers. Its Engine gives objects a life cycle, and calls
+//     a handler, with retries, when each is due.
+//   - [github.com/lapse/lapse/retention] says how long an object is kept:
+//     policies, and periods that may be calendar months and years.
+//   - [github.com/lapse/lapse/clock] has the sources of time, among them
+//     a manual one for tests.
+//   - [github.com/lapse/lapse/index] orders keys by deadline, for programs
+//     that bring their own lock and timer.
+package lapse
