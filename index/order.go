@@ -111,7 +111,8 @@ func (o *order) newBucket(s span) *bucket {
 	}
 	var b *bucket
 	if n := len(o.spares); n > 0 {
-		b, o.spares = o.spares[n-1], pop(o.spares)
+		b = o.spares[n-1]
+		o.spares = pop(o.spares)
 	} else {
 		b = &bucket{slots: new([bucketSize]uint32)}
 	}
