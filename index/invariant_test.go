@@ -1,0 +1,134 @@
+package index
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// check returns the first way in which x breaks its invariant, or nil.
+func (x *Index[K, V]) check() error {
+	for _, part := range []func() error{x.checkSlab, x.checkTable, x.checkOrder} {
+		if err := part(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Index[K, V]) checkSlab() error {
+	s := &x.slab
+	if s.size == 0 {
+		return nil
+	}
+	if s.sparse() || len(s.chunks) != int(s.size+chunkSize-1)/chunkSize {
+		return fmt.Errorf("%d keys hold %d slots in %d chunks", s.live, s.size, len(s.chunks))
+	}
+	free := 0
+	for prev := uint32(0); ; free++ {
+		slot := uint32(s.at(prev).lower)
+		if slot >= s.size || free >= int(s.size) || s.at(slot).upper != uint64(prev) {
+			return fmt.Errorf("the ring is broken after slot %d", prev)
+		}
+		if slot == 0 {
+			break
+		}
+		var zero K
+		if r := s.at(slot); r.cell != vacant || r.key != zero || !reflect.ValueOf(&r.value).Elem().IsZero() {
+			return fmt.Errorf("free slot %d holds %+v", slot, *r)
+		}
+		prev = slot
+	}
+	if 1+free+s.live != int(s.size) {
+		return fmt.Errorf("%d free and %d live of %d slots", free, s.live, s.size)
+	}
+	for slot := uint32(1); slot < s.size; slot++ {
+		if r := s.at(slot); r.cell != vacant {
+			if found, _ := x.find(r.key, x.hash(r.key)); found != slot || r.hash != x.hash(r.key) {
+				return fmt.Errorf("key %v of slot %d is found at %d", r.key, slot, found)
+			}
+		}
+	}
+	return nil
+}
+
+func (x *Index[K, V]) checkTable() error {
+	t := &x.table
+	total, deepest := 0, 0
+	for i := 0; i < len(t.parts); {
+		p, count := t.parts[i], 0
+		n := 1 << (t.depth - p.depth)
+		if i%n != 0 || slices.ContainsFunc(t.parts[i:i+n], func(q *part) bool { return q != p }) {
+			return fmt.Errorf("part %d does not fill its share of the table", i)
+		}
+		for _, e := range p.entries {
+			if e != (entry{}) {
+				count++
+			}
+		}
+		if count != p.count || count*5 > len(p.entries)*4 || len(p.entries) > 4*splitCount {
+			return fmt.Errorf("part %d has %d of %d entries, and counts %d", i, count, len(p.entries), p.count)
+		}
+		if p.depth == t.depth {
+			deepest++
+		}
+		total, i = total+count, i+n
+	}
+	if total != x.Len() || deepest != t.deepest || deepest == 0 && t.parts != nil {
+		return fmt.Errorf("%d entries for %d keys; %d deepest parts counted as %d", total, x.Len(), deepest, t.deepest)
+	}
+	return nil
+}
+
+func (x *Index[K, V]) checkOrder() error {
+	o := &x.order
+	var all []position
+	var items []item
+	var prev *bucket
+	var lo position
+	for b := o.first; b != nil; prev, lo, b = b, b.hi, b.next {
+		if b.prev != prev || b.lo != lo || !b.lo.less(b.hi) || (b.next == nil) != (b.hi == end) || o.buckets[b.id] != b {
+			return fmt.Errorf("bucket %d, %v, does not follow on from %v", b.id, b.span, lo)
+		}
+		before := len(all)
+		for place, slot := range b.all() {
+			r := x.slab.at(slot)
+			p := position{r.stamp, slot}
+			if r.cell != b.cell(place) || !r.hasDeadline() || !b.contains(p) || b.top.less(p) {
+				return fmt.Errorf("%v, cell %d, is at place %d of bucket %d, %v", p, r.cell, place, b.id, b.span)
+			}
+			all = append(all, p)
+		}
+		if n := len(all) - before; n != int(b.count) || n == 0 && b.next != nil || !b.top.less(b.hi) {
+			return fmt.Errorf("bucket %d has %d keys, counts %d, and has the top %v", b.id, n, b.count, b.top)
+		}
+		items = append(items, item{b.lo, b})
+	}
+	var inTree []item
+	if o.tree != nil {
+		o.tree.Ascend(func(it item) bool { inTree = append(inTree, it); return true })
+	}
+	if !slices.Equal(inTree, items) || len(o.buckets) != len(items) {
+		return fmt.Errorf("%d buckets, %d ids and %d tree items disagree", len(items), len(o.buckets), len(inTree))
+	}
+	ordered := 0
+	for slot := uint32(1); slot < x.slab.size; slot++ {
+		if r := x.slab.at(slot); r.cell != vacant && r.hasDeadline() {
+			ordered++
+		}
+	}
+	if ordered != len(all) {
+		return fmt.Errorf("%d keys have deadlines, and %d are in buckets", ordered, len(all))
+	}
+	for _, w := range []*window{&x.front, &x.rover} {
+		want := slices.DeleteFunc(slices.Clone(all), func(p position) bool { return !w.contains(p) })
+		slices.SortFunc(want, position.compare)
+		if !slices.Equal(w.sorted(), want) || len(want) > windowSize {
+			return fmt.Errorf("window %v has %d keys, not the %d of its span in order", w.span, len(w.sorted()), len(want))
+		}
+	}
+	if x.front.lo != (position{}) {
+		return fmt.Errorf("the front starts at %v", x.front.lo)
+	}
+	return nil
+}
