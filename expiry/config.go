@@ -1,0 +1,108 @@
+package expiry
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// A Config holds the settings of an [Engine] whose objects have values of type V.
+// The zero Config is valid, for an Engine that takes calls but delivers nothing.
+type Config[V any] struct {
+	// OnExpire acts on an object that is due. If it returns nil the object is
+	// forgotten. After an error or a panic it is called again: see Backoff,
+	// [Snooze] and [Permanent]. Run and RunDue need this or OnExpireBatch.
+	OnExpire func(context.Context, Event[V]) error
+
+	// OnExpireBatch is OnExpire for many objects at once. Its error applies to
+	// all of them, unless it is a [BatchError].
+	OnExpireBatch func(context.Context, []Event[V]) error
+
+	// Clock tells the time. Nil means [clock.System].
+	Clock clock.Clock
+
+	// Workers is how many handlers Run calls at once. Zero means 16.
+	Workers int
+
+	// BatchSize is the most events in a call of OnExpireBatch. Zero means 1000.
+	BatchSize int
+
+	// BatchWait is how long Run lets a batch fill before it delivers fewer than
+	// BatchSize events. The objects take changes while they wait.
+	BatchWait time.Duration
+
+	// Rate is how many events a second Run delivers. Zero means no limit. Idle
+	// time earns no burst, and a batch holds at most a second's worth.
+	Rate float64
+
+	// Timeout ends a handler's context. Zero means never. A handler that
+	// ignores its context keeps its worker and its object until it returns.
+	Timeout time.Duration
+
+	// Backoff returns the wait after the given attempt, counted from 1, has
+	// failed. Nil means 1 s, doubling to 1 h. No wait is shorter than 10 ms.
+	Backoff func(attempt int) time.Duration
+
+	// MaxAttempts is how many failures make an object [Failed]. Zero means no
+	// limit.
+	MaxAttempts int
+
+	// Grace is how long after New nothing is delivered. Meanwhile a late Touch
+	// can still save an object, as the heartbeats of a new leader's nodes must.
+	Grace time.Duration
+
+	// Logger gets failures, and nothing else. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+func (c *Config[V]) check() error {
+	for _, f := range []struct {
+		name     string
+		negative bool
+	}{
+		{"Workers", c.Workers < 0},
+		{"BatchSize", c.BatchSize < 0},
+		{"BatchWait", c.BatchWait < 0},
+		{"Rate", c.Rate < 0},
+		{"Timeout", c.Timeout < 0},
+		{"MaxAttempts", c.MaxAttempts < 0},
+		{"Grace", c.Grace < 0},
+	} {
+		if f.negative {
+			return rules.Invalidf("Config.%s is negative; zero selects the default", f.name)
+		}
+	}
+	switch {
+	case math.IsNaN(c.Rate) || math.IsInf(c.Rate, 0):
+		return rules.Invalidf("Config.Rate is %v; zero means no limit", c.Rate)
+	case c.OnExpire != nil && c.OnExpireBatch != nil:
+		return rules.Invalidf("Config has both OnExpire and OnExpireBatch; set one")
+	case c.OnExpire != nil && c.BatchSize > 1:
+		return rules.Invalidf("Config.BatchSize needs OnExpireBatch, not OnExpire")
+	case c.OnExpire != nil && c.BatchWait > 0:
+		return rules.Invalidf("Config.BatchWait needs OnExpireBatch, not OnExpire")
+	}
+	return nil
+}
+
+func (c *Config[V]) setDefaults() {
+	if c.Clock == nil {
+		c.Clock = clock.System()
+	}
+	if c.Backoff == nil {
+		c.Backoff = defaultBackoff
+	}
+	if c.OnExpire != nil {
+		c.BatchSize = 1
+	}
+	c.Workers = cmp.Or(c.Workers, 16)
+	c.BatchSize = cmp.Or(c.BatchSize, 1000)
+}
+
+// logger is looked up at each use, so that it follows [slog.SetDefault].
+func (c *Config[V]) logger() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }

@@ -1,0 +1,140 @@
+package expiry
+
+import (
+	"context"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/mem"
+	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
+)
+
+// An Engine holds objects, and calls a handler for each when it is due. Its
+// methods may be called concurrently, also by handlers. Each call is atomic, and
+// one whose context has ended does nothing.
+type Engine[V any] struct {
+	cfg      Config[V]
+	rules    rules.Rules
+	backend  driver.Backend
+	loop     *loop.Loop
+	born     driver.Instant
+	counters counters
+}
+
+// New returns an Engine. It starts nothing: call [Engine.Run] to have events
+// delivered.
+func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
+	if err := cfg.check(); err != nil {
+		return nil, opError("new", err)
+	}
+	cfg.setDefaults()
+	e := &Engine[V]{
+		cfg:     cfg,
+		rules:   rules.Rules{MaxAttempts: cfg.MaxAttempts},
+		backend: mem.New(cfg.Clock),
+		loop:    loop.New(cfg.Clock),
+	}
+	err := e.backend.View(ctx, driver.Hint{}, func(tx *driver.Tx) error {
+		e.born = tx.Now()
+		return nil
+	})
+	if err != nil {
+		return nil, opError("new", err)
+	}
+	if cfg.Grace > 0 {
+		e.rules.GraceEnd = e.born.Add(cfg.Grace)
+	}
+	return e, nil
+}
+
+// Put creates an object, or replaces its declaration.
+//
+// It keeps the marks that o does not name, and never moves Touched or Released
+// back. So repeating a Put never restarts a countdown, and a changed policy
+// counts from the same marks. Created, Touched and Released default to the time
+// of the first Put. Enabled is set when the policy starts to count from it, and
+// cleared when it stops.
+func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
+	c := e.newCall(ctx, o.Key)
+	defer c.free()
+	if err := e.declare(&o, &c.object); err != nil {
+		return keyError("put", o.Key, err)
+	}
+	return c.update("put", func(c *call) error { return c.tx.Put(&c.object) })
+}
+
+// Get returns the status of an object.
+func (e *Engine[V]) Get(ctx context.Context, key string) (Status[V], error) {
+	c := e.newCall(ctx, key)
+	defer c.free()
+	var r driver.Record
+	err := c.view("get", func(c *call) error {
+		stored, err := c.tx.Get(key)
+		if err == nil {
+			r = *stored
+		}
+		return err
+	})
+	if err != nil {
+		return Status[V]{}, err
+	}
+	return e.status(&r, c.tx.Now()), nil
+}
+
+// SetPolicy replaces an object's policy. The new one counts from the same marks.
+func (e *Engine[V]) SetPolicy(ctx context.Context, key string, p retention.Policy) error {
+	c := e.newCall(ctx, key)
+	defer c.free()
+	c.object.Policy = p
+	return c.update("set policy of", func(c *call) error { return c.tx.SetPolicy(c.key, c.object.Policy) })
+}
+
+// Mark sets a mark to now. It leaves a mark that is set, so that marking an
+// object Ready again and again keeps the time when it first was.
+func (e *Engine[V]) Mark(ctx context.Context, key string, m retention.Mark) error {
+	return e.change(ctx, "mark", key, string(m), func(c *call) error { return c.tx.Mark(c.key, retention.Mark(c.name)) })
+}
+
+// Unmark clears a mark. Created, Touched and Released cannot be cleared.
+func (e *Engine[V]) Unmark(ctx context.Context, key string, m retention.Mark) error {
+	return e.change(ctx, "unmark", key, string(m), func(c *call) error { return c.tx.Unmark(c.key, retention.Mark(c.name)) })
+}
+
+// Touch moves the mark Touched to now, and returns the object's deadline, or the
+// zero time if it has none.
+//
+// On an object that is due it fails with [ErrExpired], unless [Config].Grace is
+// running and the touch makes the object not due.
+func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, err error) {
+	c := e.newCall(ctx, key)
+	defer c.free()
+	err = c.update("touch", func(c *call) (err error) {
+		c.deadline, err = c.tx.Touch(c.key)
+		return err
+	})
+	if err != nil {
+		return time.Time{}, err
+	}
+	return c.deadline.Time(), nil
+}
+
+// Expire makes an object due now, whatever its policy, until that policy changes.
+// It cuts short the wait for a retry, and gives a [Failed] object new attempts.
+// It does not wait for the handler.
+func (e *Engine[V]) Expire(ctx context.Context, key string) error {
+	return e.change(ctx, "expire", key, "", func(c *call) error { return c.tx.Expire(c.key) })
+}
+
+// Remove forgets an object without calling a handler.
+func (e *Engine[V]) Remove(ctx context.Context, key string) error {
+	return e.change(ctx, "remove", key, "", func(c *call) error { return c.tx.Remove(c.key) })
+}
+
+func (e *Engine[V]) change(ctx context.Context, op, key, name string, apply func(*call) error) error {
+	c := e.newCall(ctx, key)
+	defer c.free()
+	c.name = name
+	return c.update(op, apply)
+}

@@ -1,0 +1,43 @@
+package expiry
+
+import (
+	"fmt"
+
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// The reasons for which a call is refused. Test for them with [errors.Is]: the
+// error itself also names the call, the key and the cause. A refused call has
+// changed nothing.
+var (
+	// ErrInvalid means bad input or misuse, which no retry will mend.
+	ErrInvalid = rules.ErrInvalid
+
+	// ErrNotFound means that no object has the key.
+	ErrNotFound = rules.ErrNotFound
+
+	// ErrExpired means that a Touch came too late: the object is due.
+	ErrExpired = rules.ErrExpired
+
+	// ErrExpiring means that the object is on its way out, and takes no changes.
+	ErrExpiring = rules.ErrExpiring
+)
+
+// opError names the call that failed with err, if any.
+func opError(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("expiry: %s: %w", op, err)
+}
+
+// keyError names the call and the key that failed with err, if any.
+func keyError(op, key string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case len(key) > rules.MaxKey:
+		return fmt.Errorf("expiry: %s %.40q...: %w", op, key, err)
+	}
+	return fmt.Errorf("expiry: %s %q: %w", op, key, err)
+}

@@ -1,0 +1,49 @@
+package expiry
+
+import (
+	"time"
+
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// An Event tells a handler what has fallen due.
+type Event[V any] struct {
+	Key        string
+	Value      V
+	Generation uint64    // as in Status
+	Deadline   time.Time // as in Status
+	At         time.Time // when this event fell due
+	Cause      Cause     // the earliest that applies
+	Attempt    int       // from 1
+
+	// Claim grows with each claim of this object. Another system can use it as
+	// a fencing token, and refuse a request with a lower one than it has seen.
+	Claim uint64
+}
+
+// A Cause is why an object fell due.
+type Cause string
+
+// The causes.
+const (
+	DeadlinePassed Cause = "deadline-passed" // its own deadline came
+	Forced         Cause = "forced"          // Expire was called
+)
+
+var causes = [...]Cause{
+	rules.DeadlinePassed: DeadlinePassed,
+	rules.Forced:         Forced,
+}
+
+func (e *Engine[V]) event(ev *rules.Event) Event[V] {
+	return Event[V]{
+		Key:        ev.Key,
+		Value:      e.value(ev.Value),
+		Generation: ev.Generation,
+		Deadline:   ev.Deadline.Time(),
+		At:         ev.At.Time(),
+		Cause:      causes[ev.Cause],
+		Attempt:    ev.Attempt,
+		Claim:      ev.Claim,
+	}
+}

@@ -1,0 +1,70 @@
+package expiry
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// A Query selects the objects that match all of its fields. A zero field matches
+// every object.
+type Query struct {
+	Prefix string    // the key starts with this
+	Phase  Phase     // the object is in this phase
+	DueBy  time.Time // the object has a deadline, and it is no later than this
+}
+
+func (q *Query) filter() (driver.Filter, error) {
+	phase := slices.Index(phases[:], q.Phase)
+	if phase < 0 {
+		return driver.Filter{}, rules.Invalidf("Query.Phase %.40q is not a phase", q.Phase)
+	}
+	f := driver.Filter{Prefix: q.Prefix, Phase: driver.Phase(phase)}
+	if !q.DueBy.IsZero() {
+		if f.DueBy = driver.Sooner(driver.At(q.DueBy), driver.Last); !f.DueBy.InRange() {
+			return f, rules.Invalidf("Query.DueBy is before year 1")
+		}
+	}
+	return f, nil
+}
+
+// List yields the objects that match q: in order of deadline if q.DueBy is set,
+// and otherwise in no particular order.
+//
+// It reads a page at a time and holds no lock in between, so the loop may call
+// the Engine. The result is not a snapshot: an object that changes meanwhile may
+// be left out or be stale, but none is yielded twice.
+func (e *Engine[V]) List(ctx context.Context, q Query) iter.Seq2[Status[V], error] {
+	return func(yield func(Status[V], error) bool) {
+		f, err := q.filter()
+		if err != nil {
+			yield(Status[V]{}, opError("list", err))
+			return
+		}
+		// A loop that extends deadlines would meet its objects again, for ever.
+		seen := make(map[uint64]struct{})
+		for cursor := (driver.Cursor{}); !cursor.Done; {
+			page, err := e.backend.Scan(ctx, &f, &cursor)
+			if err != nil {
+				yield(Status[V]{}, opError("list", err))
+				return
+			}
+			for i := range page.Records {
+				r := &page.Records[i]
+				if _, again := seen[r.Generation]; again {
+					continue
+				}
+				if !f.DueBy.IsZero() {
+					seen[r.Generation] = struct{}{}
+				}
+				if !yield(e.status(r, page.Now), nil) {
+					return
+				}
+			}
+		}
+	}
+}

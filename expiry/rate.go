@@ -1,0 +1,60 @@
+package expiry
+
+import (
+	"math"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// A pacer limits events to a rate. The zero pacer has no limit.
+//
+// A job may start while the credit is at least 1, and each event costs 1, so a
+// batch leaves a debt. Time earns credit up to 1. During a backlog it earns up to
+// a second's worth, so that late wake-ups do not lower the rate.
+type pacer struct {
+	rate    float64
+	credit  float64
+	at      driver.Instant // when the credit was last earned
+	backlog bool
+}
+
+// slack keeps the rounding of floats from delaying an event that is on time.
+const slack = 1e-9
+
+// batchSize returns size, cut down to a second's worth of events.
+func (p *pacer) batchSize(size int) int {
+	if p.rate > 0 && p.rate < float64(size) {
+		return int(math.Ceil(p.rate))
+	}
+	return size
+}
+
+// ready returns when a job may start.
+func (p *pacer) ready(now driver.Instant) driver.Instant {
+	if p.rate == 0 {
+		return now
+	}
+	limit := 1.0
+	if p.backlog {
+		limit = max(limit, p.rate)
+	}
+	if p.at.IsZero() {
+		p.credit = 1
+	} else if p.at.Before(now) {
+		p.credit += now.Time().Sub(p.at.Time()).Seconds() * p.rate
+	}
+	p.credit, p.at = min(p.credit, limit), now
+	if p.credit >= 1-slack {
+		return now
+	}
+	p.backlog = true
+	const longest = 24 * time.Hour // a tiny rate must not overflow a Duration
+	wait := min((1-slack-p.credit)/p.rate*float64(time.Second), float64(longest))
+	return now.Add(time.Duration(math.Ceil(wait)))
+}
+
+func (p *pacer) spend() { p.credit-- }
+
+// rest records that nothing is due.
+func (p *pacer) rest() { p.backlog = false }

@@ -1,0 +1,66 @@
+package expiry
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// Stats describes an Engine at one moment.
+type Stats struct {
+	// Now is that moment.
+	Now time.Time
+
+	// Objects is how many there are. The next fields count them by [Phase].
+	Objects                               int
+	Live, Due, Retrying, Failed, Expiring int
+
+	// NextWake is the earliest time at which there is work to do, which is past
+	// if there is a backlog. It is zero if there is none.
+	NextWake time.Time
+
+	// OldestDue is when the oldest event fell due that is waiting, being
+	// handled or being retried. It is zero if there is none.
+	OldestDue time.Time
+
+	// Deliveries by this Engine since New, by outcome. Errored ones will be
+	// retried; GaveUp counts the failures that will not.
+	Succeeded, Snoozed, Errored, GaveUp uint64
+}
+
+// counters counts deliveries by outcome.
+type counters [rules.NumOutcomes]atomic.Uint64
+
+// Stats returns the Engine's statistics. Its cost does not grow with the number
+// of objects that are not due.
+func (e *Engine[V]) Stats(ctx context.Context) (Stats, error) {
+	c, err := e.backend.Census(ctx)
+	if err != nil {
+		return Stats{}, opError("stats", err)
+	}
+	oldest := driver.Sooner(c.Trying, c.NextWake)
+	if !oldest.Reached(c.Now) {
+		oldest = driver.Instant{}
+	}
+	s := Stats{
+		Now:       c.Now.Time(),
+		Live:      c.Phases[driver.Live],
+		Due:       c.Phases[driver.Due],
+		Retrying:  c.Phases[driver.Retrying],
+		Failed:    c.Phases[driver.Failed],
+		Expiring:  c.Phases[driver.Expiring],
+		NextWake:  c.NextWake.Time(),
+		OldestDue: oldest.Time(),
+		Succeeded: e.counters[rules.Succeeded].Load(),
+		Snoozed:   e.counters[rules.Snoozed].Load(),
+		Errored:   e.counters[rules.Errored].Load(),
+		GaveUp:    e.counters[rules.GaveUp].Load(),
+	}
+	for _, n := range c.Phases {
+		s.Objects += n
+	}
+	return s, nil
+}

@@ -1,0 +1,42 @@
+package expiry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+)
+
+// withTimeout returns a context that ends when d has passed, in real time or on
+// c. Real time gives it the deadline that network calls need; c lets a test run
+// it out.
+func withTimeout(parent context.Context, c clock.Clock, d time.Duration) (context.Context, func()) {
+	ctx, cancelReal := context.WithTimeout(parent, d)
+	if c == clock.System() {
+		return ctx, cancelReal
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	end := c.Now().Add(d)
+	alarm := c.NewAlarm(func() {
+		if !c.Now().Before(end) {
+			cancel(context.DeadlineExceeded)
+		}
+	})
+	alarm.Set(end)
+	return timeoutContext{ctx}, func() {
+		alarm.Stop()
+		cancelReal()
+	}
+}
+
+// A timeoutContext reports a time-out as one, on whichever clock it came.
+type timeoutContext struct{ context.Context }
+
+func (c timeoutContext) Err() error {
+	err := c.Context.Err()
+	if err != nil && errors.Is(context.Cause(c.Context), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package expiry
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
+)
+
+// Update runs fn in a transaction that is atomic and serializable. If fn returns
+// an error or panics, none of its changes are kept, and Update does the same.
+//
+// fn may run more than once, so it should have no other effects. It runs under a
+// lock: it must be quick, and must call tx and not the Engine, which would
+// deadlock.
+func (e *Engine[V]) Update(ctx context.Context, fn func(tx *Tx[V]) error) error {
+	if fn == nil {
+		return opError("update", rules.Invalidf("fn is nil"))
+	}
+	c := e.newCall(ctx, "")
+	defer c.free()
+	var fnErr error
+	err := c.commit(driver.Hint{}, func(c *call) error {
+		tx := &Tx[V]{engine: e, now: c.tx.Now(), rules: &c.tx}
+		defer tx.end()
+		fnErr = fn(tx)
+		return fnErr
+	})
+	if err != nil && fnErr != nil {
+		return fnErr
+	}
+	return opError("update", err)
+}
+
+// A Tx is a transaction of [Engine.Update]. Its methods are those of the Engine,
+// and see its earlier changes. One that fails changes nothing, and the
+// transaction can go on. Once fn has returned they fail with [ErrInvalid].
+type Tx[V any] struct {
+	engine *Engine[V]
+	now    driver.Instant
+
+	mu    sync.Mutex // keeps a goroutine that outlives fn out of the next transaction
+	rules *rules.Tx  // nil once fn has returned
+}
+
+func (tx *Tx[V]) end() {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.rules = nil
+}
+
+func (tx *Tx[V]) do(op, key string, apply func(*rules.Tx) error) error {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.rules == nil {
+		return keyError(op, key, rules.Invalidf("the Tx is used outside its Update"))
+	}
+	return keyError(op, key, apply(tx.rules))
+}
+
+// Now returns the time of the transaction, which does not move.
+func (tx *Tx[V]) Now() time.Time { return tx.now.Time() }
+
+// Put is [Engine.Put] within the transaction.
+func (tx *Tx[V]) Put(o Object[V]) error {
+	return tx.do("put", o.Key, func(t *rules.Tx) error {
+		var declared rules.Object
+		if err := tx.engine.declare(&o, &declared); err != nil {
+			return err
+		}
+		return t.Put(&declared)
+	})
+}
+
+// Get is [Engine.Get] within the transaction.
+func (tx *Tx[V]) Get(key string) (s Status[V], err error) {
+	err = tx.do("get", key, func(t *rules.Tx) error {
+		r, err := t.Get(key)
+		if err == nil {
+			s = tx.engine.status(r, tx.now)
+		}
+		return err
+	})
+	return s, err
+}
+
+// SetPolicy is [Engine.SetPolicy] within the transaction.
+func (tx *Tx[V]) SetPolicy(key string, p retention.Policy) error {
+	return tx.do("set policy of", key, func(t *rules.Tx) error { return t.SetPolicy(key, p) })
+}
+
+// Mark is [Engine.Mark] within the transaction.
+func (tx *Tx[V]) Mark(key string, m retention.Mark) error {
+	return tx.do("mark", key, func(t *rules.Tx) error { return t.Mark(key, m) })
+}
+
+// Unmark is [Engine.Unmark] within the transaction.
+func (tx *Tx[V]) Unmark(key string, m retention.Mark) error {
+	return tx.do("unmark", key, func(t *rules.Tx) error { return t.Unmark(key, m) })
+}
+
+// Touch is [Engine.Touch] within the transaction.
+func (tx *Tx[V]) Touch(key string) (deadline time.Time, err error) {
+	err = tx.do("touch", key, func(t *rules.Tx) error {
+		at, err := t.Touch(key)
+		deadline = at.Time()
+		return err
+	})
+	return deadline, err
+}
+
+// Expire is [Engine.Expire] within the transaction.
+func (tx *Tx[V]) Expire(key string) error {
+	return tx.do("expire", key, func(t *rules.Tx) error { return t.Expire(key) })
+}
+
+// Remove is [Engine.Remove] within the transaction.
+func (tx *Tx[V]) Remove(key string) error {
+	return tx.do("remove", key, func(t *rules.Tx) error { return t.Remove(key) })
+}

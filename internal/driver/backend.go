@@ -1,0 +1,89 @@
+// Package driver is the contract between the rules and the stores.
+//
+// A store keeps records, orders and counts them by their [Schedule], and runs
+// transactions. It knows nothing of the life cycle: package rules does.
+package driver
+
+import (
+	"context"
+	"strings"
+)
+
+// A Backend holds the records of one engine. Its methods may be called
+// concurrently.
+type Backend interface {
+	// Update runs fn in a serializable transaction, and commits its changes
+	// unless fn fails or panics or the Tx has an error. It may run fn more than once.
+	Update(ctx context.Context, h Hint, fn func(*Tx) error) error
+
+	// View runs fn on a consistent state, and drops its changes.
+	View(ctx context.Context, h Hint, fn func(*Tx) error) error
+
+	// Scan returns a page, maybe empty, of the objects that match f, and moves
+	// c past it. It does a bounded amount of work. An object that matches and
+	// does not change throughout a scan is returned exactly once.
+	Scan(ctx context.Context, f *Filter, c *Cursor) (Page, error)
+
+	// Census counts the objects.
+	Census(ctx context.Context) (Census, error)
+}
+
+// A Hint says what a transaction will probably read, so that a store can fetch
+// it in one go.
+type Hint struct {
+	Keys  []string
+	Queue int // the length given to Tx.OpenQueue; 0: it is not called
+}
+
+// A Source is the state that a transaction began on.
+type Source interface {
+	// Load fills in r, which is empty but for its key. It leaves r so if
+	// nothing is stored under that key.
+	Load(r *Record) error
+
+	// NextID returns a generation greater than those of all earlier objects.
+	NextID() (uint64, error)
+
+	// Queue appends to dst the first records in order of Wake: at most n, and
+	// none after the first that wakes later than now.
+	Queue(dst []Position, n int, now Instant) ([]Position, error)
+
+	// NthWake returns the Wake of the nth record in that order, counting from
+	// 1, or none.
+	NthWake(n int) (Instant, error)
+}
+
+// A Filter selects objects. Its zero fields match all.
+type Filter struct {
+	Prefix string
+	Phase  Phase
+	DueBy  Instant // if set, a scan goes in order of Deadline
+}
+
+// Match reports whether f selects r at the given time.
+func (f *Filter) Match(r *Record, now Instant) bool {
+	return r.Exists() &&
+		strings.HasPrefix(r.Key, f.Prefix) &&
+		(f.Phase == Absent || f.Phase == r.Phase(now)) &&
+		(f.DueBy.IsZero() || r.Deadline.Reached(f.DueBy))
+}
+
+// A Cursor is the progress of a scan, which starts with the zero Cursor.
+type Cursor struct {
+	After Position // its meaning is the store's own
+	Done  bool
+}
+
+// A Page is a part of a scan.
+type Page struct {
+	Records []Record
+	Now     Instant
+}
+
+// A Census describes all the records at one time.
+type Census struct {
+	Now      Instant
+	Phases   [NumPhases]int
+	NextWake Instant // the least Wake
+	Trying   Instant // the least Trying
+}

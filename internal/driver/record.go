@@ -1,0 +1,93 @@
+package driver
+
+import "github.com/lapse/lapse/retention"
+
+// A Record is all that is known under one key. Copies of a Record share what it
+// points to, which is therefore replaced and never modified.
+type Record struct {
+	Key        string
+	Generation uint64 // 0: there is no such object
+	Value      any    // the user's value in memory, and its encoding elsewhere
+	Policy     retention.Policy
+	Marks      Marks
+	Delivery
+	Schedule
+}
+
+// Exists reports whether r holds an object.
+func (r *Record) Exists() bool { return r.Generation != 0 }
+
+// Stored reports whether a store must keep r. An object that is removed while
+// its handler runs leaves its claim behind until the handler returns, so that
+// the key's next life cannot get a second handler meanwhile.
+func (r *Record) Stored() bool { return r.Exists() || r.Claim.Active() }
+
+// Rank returns the generation that breaks r's ties. A claim that was left behind
+// keeps that of its object.
+func (r *Record) Rank() uint64 {
+	if r.Exists() {
+		return r.Generation
+	}
+	return r.Claim.Life
+}
+
+// Delivery is the progress of an object's expiry.
+type Delivery struct {
+	Forced Instant // when Expire was called
+	Claims uint64  // how many there have been, the active one included
+	Claim  Claim
+	Try    Try
+}
+
+// A Claim is the right to run the one handler of a key.
+type Claim struct {
+	Life uint64 // the generation that was claimed; 0: there is no claim
+	Void bool   // the event was overtaken, so the handler's result is dropped
+}
+
+// Active reports whether there is a claim.
+func (c *Claim) Active() bool { return c.Life != 0 }
+
+// A Try is the history of the attempts at one event.
+type Try struct {
+	Attempts  int
+	RetryAt   Instant // no attempt starts earlier
+	GaveUp    bool
+	LastError string
+}
+
+// A Schedule is what the rules derive from the rest of a record on every write.
+// It is all that a store needs to order and count records.
+type Schedule struct {
+	Wake     Instant // when the rules must next look at the record
+	Deadline Instant // as users see it
+	DueAt    Instant // when the object falls due, by any cause
+	Trying   Instant // when the event that is being handled or retried fell due
+
+	Early, Late Phase // before DueAt, and from then on
+}
+
+// Phase returns the record's phase at the given time.
+func (s *Schedule) Phase(now Instant) Phase {
+	if s.DueAt.Reached(now) {
+		return s.Late
+	}
+	return s.Early
+}
+
+// A Phase sums up the state of an object.
+type Phase uint8
+
+// The phases. All but Absent are those of package expiry.
+const (
+	Absent Phase = iota
+	Live
+	Due
+	Retrying
+	Blocked
+	Failed
+	Draining
+	Expiring
+
+	NumPhases = iota
+)

@@ -1,0 +1,160 @@
+package driver
+
+import "iter"
+
+const (
+	// fewSlots is how many records a Tx searches without a map.
+	fewSlots = 8
+
+	// keptSlots is the largest buffer that is kept for the next transaction.
+	keptSlots = 1024
+)
+
+// A Tx buffers the reads and writes of a transaction over a Source. The zero Tx
+// is ready for Begin, and can be used again after End. It is not safe for
+// concurrent use.
+//
+// An error from the Source sticks: reads then find nothing, Err returns it, and
+// the store does not commit.
+type Tx struct {
+	src      Source
+	now      Instant
+	err      error
+	slots    []*Change // those beyond len are zero, and are re-used
+	byKey    map[string]*Change
+	dirty    bool
+	earliest Instant
+	queue    queue
+}
+
+// A Change is a record in the buffer, with what a store needs to know of its
+// stored state to update its indexes.
+type Change struct {
+	Record
+	Was   Footprint
+	saved bool
+}
+
+// A Footprint is the part of a record that stores index.
+type Footprint struct {
+	Stored bool
+	Rank   uint64
+	Schedule
+}
+
+// Begin starts a transaction at the given time.
+func (t *Tx) Begin(src Source, now Instant) { t.src, t.now = src, now }
+
+// End empties the buffer. Records from Get must not be used afterwards.
+func (t *Tx) End() {
+	if len(t.slots) > keptSlots {
+		*t = Tx{}
+		return
+	}
+	for _, c := range t.slots {
+		*c = Change{}
+	}
+	if len(t.byKey) > 0 {
+		clear(t.byKey)
+	}
+	t.queue.close()
+	t.slots = t.slots[:0]
+	t.src, t.err, t.dirty, t.earliest = nil, nil, false, Instant{}
+}
+
+// Now returns the time of the transaction.
+func (t *Tx) Now() Instant { return t.now }
+
+// Err returns the first error from the Source.
+func (t *Tx) Err() error { return t.err }
+
+// Len returns how many keys have been read.
+func (t *Tx) Len() int { return len(t.slots) }
+
+// Dirty reports whether any record has been saved.
+func (t *Tx) Dirty() bool { return t.dirty }
+
+// Earliest returns the least Wake with which a record has been saved, or none.
+func (t *Tx) Earliest() Instant { return t.earliest }
+
+// Get returns the transaction's own copy of the record under key, the same one
+// each time. If nothing is stored, the record is empty but for its key.
+func (t *Tx) Get(key string) *Record {
+	if c := t.find(key); c != nil {
+		return &c.Record
+	}
+	c := t.add(key)
+	if t.err == nil {
+		t.err = t.src.Load(&c.Record)
+	}
+	c.Was = Footprint{Stored: c.Stored(), Rank: c.Rank(), Schedule: c.Schedule}
+	return &c.Record
+}
+
+// Save makes r, which came from Get, part of the commit. A record that is not
+// Stored is deleted.
+func (t *Tx) Save(r *Record) {
+	t.find(r.Key).saved = true
+	t.dirty = true
+	t.earliest = Sooner(t.earliest, r.Wake)
+	t.queue.saved(r)
+}
+
+// NextID returns a new generation.
+func (t *Tx) NextID() (id uint64) {
+	if t.err == nil {
+		id, t.err = t.src.NextID()
+	}
+	return id
+}
+
+// NthWake is that of the Source: it does not see the transaction's changes.
+func (t *Tx) NthWake(n int) (at Instant) {
+	if t.err == nil {
+		at, t.err = t.src.NthWake(n)
+	}
+	return at
+}
+
+// Changes yields what the store must write or delete.
+func (t *Tx) Changes() iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
+		for _, c := range t.slots {
+			if c.saved && (c.Was.Stored || c.Stored()) && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Tx) find(key string) *Change {
+	if len(t.slots) > fewSlots {
+		return t.byKey[key]
+	}
+	for _, c := range t.slots {
+		if c.Key == key {
+			return c
+		}
+	}
+	return nil
+}
+
+func (t *Tx) add(key string) *Change {
+	n := len(t.slots)
+	if n < cap(t.slots) && t.slots[:n+1][n] != nil {
+		t.slots = t.slots[:n+1]
+	} else {
+		t.slots = append(t.slots, new(Change))
+	}
+	c := t.slots[n]
+	c.Key = key
+	if n >= fewSlots {
+		if t.byKey == nil {
+			t.byKey = make(map[string]*Change)
+		}
+		for _, c := range t.slots[len(t.byKey):] {
+			t.byKey[c.Key] = c
+		}
+	}
+	return c
+}

@@ -1,0 +1,89 @@
+// Package loop drives the one timer of a Scheduler or an Engine.
+package loop
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+)
+
+// ErrRunning is returned by a Run that overlaps another.
+var ErrRunning = errors.New("Run is already running") //nolint:staticcheck // Run is a name.
+
+// Values of Loop.until that are not times.
+const (
+	stopped = math.MinInt64 // nothing is earlier, so Notify does nothing
+	awake   = math.MaxInt64 // everything is earlier, so Notify loses nothing
+)
+
+// A Loop calls a step function whenever work may have fallen due. Its methods
+// may be called concurrently.
+type Loop struct {
+	clock   clock.Clock
+	running atomic.Bool
+	wake    chan struct{}
+
+	// until is the time that the loop sleeps until, in Unix microseconds,
+	// rounded up. It spares callers of Notify a lock and the loop a wake-up.
+	until atomic.Int64
+}
+
+// New returns a stopped Loop on the clock c.
+func New(c clock.Clock) *Loop {
+	l := &Loop{clock: c, wake: make(chan struct{}, 1)}
+	l.until.Store(stopped)
+	return l
+}
+
+// Run calls step, sleeps until the time that it returned, and repeats until ctx
+// ends. The zero time means to sleep until Notify or Wake is called. A wake-up is
+// only a hint: step must read the clock itself.
+//
+// If drain is not nil, Run calls it last, while a second Run is still refused.
+func (l *Loop) Run(ctx context.Context, step func() time.Time, drain func()) error {
+	if !l.running.CompareAndSwap(false, true) {
+		return ErrRunning
+	}
+	defer l.running.Store(false)
+	if drain != nil {
+		defer drain()
+	}
+	defer l.until.Store(stopped)
+	alarm := l.clock.NewAlarm(l.Wake)
+	defer alarm.Stop()
+
+	for ctx.Err() == nil {
+		l.until.Store(awake)
+		if next := step(); next.IsZero() {
+			alarm.Stop()
+		} else {
+			l.until.Store(next.Add(time.Microsecond - 1).UnixMicro())
+			alarm.Set(next)
+		}
+		select {
+		case <-l.wake:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// Notify tells the loop of work that falls due at the given time. The caller
+// must first have put that work where step will see it.
+func (l *Loop) Notify(at time.Time) {
+	if at.UnixMicro() < l.until.Load() {
+		l.Wake()
+	}
+}
+
+// Wake makes the loop step again. It does not block.
+func (l *Loop) Wake() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}

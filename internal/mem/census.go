@@ -1,0 +1,69 @@
+package mem
+
+import (
+	"context"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// A tally counts records by phase. Time alone changes phases, so the counts are
+// those at a horizon, which a census moves up to the present. That way each
+// record is visited once, however often a backlog is counted.
+type tally struct {
+	horizon driver.Position       // records that are due up to here are in their Late phase
+	early   [driver.NumPhases]int // as if none were
+	turned  [driver.NumPhases]int // what to add for those that are
+}
+
+func (t *tally) add(s *driver.Schedule, rank uint64, n int) {
+	t.early[s.Early] += n
+	if s.DueAt.Reached(t.horizon.At) && (s.DueAt != t.horizon.At || rank <= t.horizon.Generation) {
+		t.turn(s, n)
+	}
+}
+
+func (t *tally) turn(s *driver.Schedule, n int) {
+	t.turned[s.Early] -= n
+	t.turned[s.Late] += n
+}
+
+// Census implements [driver.Backend].
+func (s *Store) Census(ctx context.Context) (driver.Census, error) {
+	for ctx.Err() == nil {
+		if c, ok := s.censusStep(); ok {
+			return c, nil
+		}
+	}
+	return driver.Census{}, ctx.Err()
+}
+
+// censusStep moves the horizon by a page, and reports whether it has arrived.
+func (s *Store) censusStep() (c driver.Census, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &s.tally
+	c.Now = s.nowLocked()
+	if c.Now.Before(t.horizon.At) { // the clock stepped back
+		*t = tally{early: t.early}
+	}
+	page, end, more := s.pageLocked(&s.orders.turn, t.horizon, c.Now)
+	for _, p := range page {
+		e, wake, _ := s.records.Get(p.Key)
+		schedule := e.schedule(wake)
+		t.turn(&schedule, +1)
+	}
+	t.horizon = end
+	if more {
+		return c, false
+	}
+	for p := driver.Live; p < driver.NumPhases; p++ {
+		c.Phases[p] = t.early[p] + t.turned[p]
+	}
+	if _, at, _, ok := s.records.Min(); ok {
+		c.NextWake = driver.At(at)
+	}
+	if _, at, _, ok := s.orders.trying.Min(); ok {
+		c.Trying = driver.At(at)
+	}
+	return c, true
+}

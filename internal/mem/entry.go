@@ -1,0 +1,105 @@
+package mem
+
+import (
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
+)
+
+// An entry is a record without what the index holds: its key, Wake and rank.
+// Most objects only wait for their deadline, and need no extra.
+type entry struct {
+	value  any
+	policy retention.Policy
+	extra  *extra
+
+	// A built-in mark takes 39 bits of seconds and 30 of nanoseconds. Packing
+	// them in nine bytes, not sixteen, saves a fifth of a plain object.
+	low  [driver.NumBuiltin]uint64
+	high [driver.NumBuiltin]uint8
+}
+
+const nsecBits = 30
+
+// An extra is the rest of a record that is not plain.
+type extra struct {
+	generation uint64
+	named      []driver.NamedMark
+	delivery   driver.Delivery
+	schedule   driver.Schedule
+}
+
+// maxSpare is how many extras are kept for re-use. Every claim needs one.
+const maxSpare = 256
+
+// regular reports whether s follows from its Wake: nothing happens before the
+// deadline, and nothing is in the way then.
+func regular(s *driver.Schedule) bool {
+	return s.Early == driver.Live && s.Late == driver.Due &&
+		s.Deadline == s.Wake && s.DueAt == s.Wake && s.Trying.IsZero()
+}
+
+func plain(r *driver.Record) bool {
+	return regular(&r.Schedule) && len(r.Marks.Named) == 0 && r.Claims == 0 && r.Forced.IsZero()
+}
+
+func (s *Store) packLocked(e *entry, r *driver.Record) {
+	e.value, e.policy = r.Value, r.Policy
+	for i, at := range &r.Marks.Builtin {
+		e.low[i] = uint64(at.Sec)<<nsecBits | uint64(at.Nsec)
+		e.high[i] = uint8(at.Sec >> (64 - nsecBits))
+	}
+	if plain(r) {
+		s.dropExtraLocked(e)
+		return
+	}
+	if e.extra == nil {
+		e.extra = s.newExtraLocked()
+	}
+	*e.extra = extra{generation: r.Generation, named: r.Marks.Named, delivery: r.Delivery, schedule: r.Schedule}
+}
+
+// unpack fills in r, which is empty but for its key.
+func (e *entry) unpack(r *driver.Record, wake time.Time, rank uint64) {
+	r.Value, r.Policy = e.value, e.policy
+	for i := range &r.Marks.Builtin {
+		r.Marks.Builtin[i] = driver.Instant{
+			Sec:  int64(e.high[i])<<(64-nsecBits) | int64(e.low[i]>>nsecBits),
+			Nsec: int32(e.low[i] & (1<<nsecBits - 1)),
+		}
+	}
+	r.Generation, r.Schedule = rank, e.schedule(wake)
+	if x := e.extra; x != nil {
+		r.Generation, r.Marks.Named, r.Delivery = x.generation, x.named, x.delivery
+	}
+}
+
+func (e *entry) schedule(wake time.Time) driver.Schedule {
+	if e.extra != nil {
+		return e.extra.schedule
+	}
+	at := driver.At(wake)
+	return driver.Schedule{Wake: at, Deadline: at, DueAt: at, Early: driver.Live, Late: driver.Due}
+}
+
+func (s *Store) newExtraLocked() *extra {
+	n := len(s.spare) - 1
+	if n < 0 {
+		return new(extra)
+	}
+	x := s.spare[n]
+	s.spare[n], s.spare = nil, s.spare[:n]
+	return x
+}
+
+func (s *Store) dropExtraLocked(e *entry) {
+	if e.extra == nil {
+		return
+	}
+	if len(s.spare) < maxSpare {
+		*e.extra = extra{}
+		s.spare = append(s.spare, e.extra)
+	}
+	e.extra = nil
+}

@@ -1,0 +1,109 @@
+// Package mem is the store that keeps records in memory.
+package mem
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/index"
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// A Store is a [driver.Backend]. Its methods may be called concurrently: one
+// mutex makes transactions serial.
+type Store struct {
+	clock clock.Clock
+
+	mu      sync.Mutex
+	tx      driver.Tx // re-used, so that a transaction allocates nothing
+	lastID  uint64
+	records index.Index[string, entry] // all of them, by Wake
+	orders  orders
+	tally   tally
+	spare   []*extra
+}
+
+// New returns an empty Store that takes the time from c.
+func New(c clock.Clock) *Store { return &Store{clock: c} }
+
+// Update implements [driver.Backend].
+func (s *Store) Update(ctx context.Context, _ driver.Hint, fn func(*driver.Tx) error) error {
+	return s.transact(ctx, fn, true)
+}
+
+// View implements [driver.Backend].
+func (s *Store) View(ctx context.Context, _ driver.Hint, fn func(*driver.Tx) error) error {
+	return s.transact(ctx, fn, false)
+}
+
+func (s *Store) transact(ctx context.Context, fn func(*driver.Tx) error, commit bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tx.Begin((*source)(s), s.nowLocked())
+	defer s.tx.End()
+	if err := fn(&s.tx); err != nil || !commit {
+		return err
+	}
+	for c := range s.tx.Changes() {
+		s.writeLocked(c)
+	}
+	return nil
+}
+
+// nowLocked reads the clock. The lock keeps transactions in order of time.
+func (s *Store) nowLocked() driver.Instant { return driver.At(s.clock.Now()) }
+
+func (s *Store) writeLocked(c *driver.Change) {
+	s.tally.add(&c.Was.Schedule, c.Was.Rank, -1)
+	s.tally.add(&c.Schedule, c.Rank(), +1)
+	s.orders.move(c)
+	if c.Stored() {
+		s.packLocked(s.records.Set(c.Key, c.Wake.Time(), c.Rank()), &c.Record)
+		return
+	}
+	if !regular(&c.Was.Schedule) {
+		e, _, _ := s.records.Get(c.Key)
+		s.dropExtraLocked(e)
+	}
+	s.records.Delete(c.Key)
+}
+
+// A source is a locked Store as a [driver.Source].
+type source Store
+
+func (s *source) Load(r *driver.Record) error {
+	if e, wake, rank := s.records.Get(r.Key); e != nil {
+		e.unpack(r, wake, rank)
+	}
+	return nil
+}
+
+func (s *source) NextID() (uint64, error) {
+	s.lastID++
+	return s.lastID, nil
+}
+
+func (s *source) Queue(dst []driver.Position, n int, now driver.Instant) ([]driver.Position, error) {
+	s.records.Ascend(time.Time{}, 0, func(key string, _ *entry, wake time.Time, rank uint64) bool {
+		at := driver.At(wake)
+		dst = append(dst, driver.Position{At: at, Generation: rank, Key: key})
+		n--
+		return n > 0 && at.Reached(now)
+	})
+	return dst, nil
+}
+
+func (s *source) NthWake(n int) (at driver.Instant, _ error) {
+	s.records.Ascend(time.Time{}, 0, func(_ string, _ *entry, wake time.Time, _ uint64) bool {
+		if n--; n == 0 {
+			at = driver.At(wake)
+		}
+		return n > 0
+	})
+	return at, nil
+}

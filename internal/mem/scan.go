@@ -1,0 +1,40 @@
+package mem
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// Scan implements [driver.Backend].
+func (s *Store) Scan(ctx context.Context, f *driver.Filter, c *driver.Cursor) (driver.Page, error) {
+	if err := ctx.Err(); err != nil {
+		return driver.Page{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	page := driver.Page{Now: s.nowLocked()}
+	visit := func(key string, e *entry, wake time.Time, rank uint64) {
+		if !strings.HasPrefix(key, f.Prefix) { // spares a search the unpacking
+			return
+		}
+		r := driver.Record{Key: key}
+		if e.unpack(&r, wake, rank); f.Match(&r, page.Now) {
+			page.Records = append(page.Records, r)
+		}
+	}
+	if f.DueBy.IsZero() {
+		c.After.Generation = s.records.Scan(c.After.Generation, visit)
+		c.Done = c.After.Generation == 0
+		return page, nil
+	}
+	positions, end, more := s.pageLocked(&s.orders.deadline, c.After, f.DueBy)
+	for _, p := range positions {
+		e, wake, rank := s.records.Get(p.Key)
+		visit(p.Key, e, wake, rank)
+	}
+	c.After, c.Done = end, !more
+	return page, nil
+}

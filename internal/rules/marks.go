@@ -1,0 +1,86 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
+)
+
+// declareMarks sets the marks of a Put, and the defaults of a new object.
+func (t *Tx) declareMarks(r *driver.Record, marks retention.Marks) {
+	for name, when := range marks {
+		at := driver.At(when)
+		if name == retention.Touched || name == retention.Released {
+			at = driver.Max(at, r.Marks.Get(name))
+		}
+		r.Marks.Set(name, at)
+	}
+	for _, i := range [...]int{driver.Created, driver.Touched, driver.Released} {
+		if r.Marks.Builtin[i].IsZero() {
+			r.Marks.Builtin[i] = t.now
+		}
+	}
+}
+
+// advance moves a built-in mark to now. It never moves one back, which would
+// shorten a life when the clock has stepped back.
+func (t *Tx) advance(r *driver.Record, mark int) {
+	r.Marks.Builtin[mark] = driver.Max(r.Marks.Builtin[mark], t.now)
+}
+
+// Mark sets a mark to now, unless it is set.
+func (t *Tx) Mark(key string, name retention.Mark) error {
+	return t.toggleMark(key, name, t.now)
+}
+
+// Unmark clears a mark.
+func (t *Tx) Unmark(key string, name retention.Mark) error {
+	if name == retention.Created || name == retention.Touched || name == retention.Released {
+		return Invalidf("mark %q cannot be cleared", name)
+	}
+	return t.toggleMark(key, name, driver.Instant{})
+}
+
+// toggleMark sets an unset mark to at, or clears a set one if at is none.
+func (t *Tx) toggleMark(key string, name retention.Mark, at driver.Instant) error {
+	if err := checkMarkName(name); err != nil {
+		return err
+	}
+	r, err := t.changeable(key)
+	if err != nil || r.Marks.Get(name).IsZero() == at.IsZero() {
+		return err
+	}
+	next := *r
+	next.Marks.Set(name, at)
+	if err := checkMarkCount(&next); err != nil {
+		return err
+	}
+	return t.replace(r, &next)
+}
+
+// Touch moves the mark Touched to now, and returns the new deadline.
+func (t *Tx) Touch(key string) (driver.Instant, error) {
+	r, err := t.changeable(key)
+	if err != nil {
+		return driver.Instant{}, err
+	}
+	next := *r
+	t.advance(&next, driver.Touched)
+	if r.DueAt.Reached(t.now) && !t.mayTouchDue(next) {
+		return driver.Instant{}, fmt.Errorf("%w since %v", ErrExpired, r.DueAt)
+	}
+	if err := t.replace(r, &next); err != nil {
+		return driver.Instant{}, err
+	}
+	return r.Deadline, nil
+}
+
+// mayTouchDue reports whether an object that is due may become touched.
+func (t *Tx) mayTouchDue(touched driver.Record) bool {
+	if expiring(&touched) { // so the caller is its handler
+		return true
+	}
+	t.reschedule(&touched)
+	return t.now.Before(t.rules.GraceEnd) && !touched.DueAt.Reached(t.now)
+}

@@ -1,0 +1,78 @@
+package rules
+
+import (
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// minWait is the least time between two deliveries of an event, so that no
+// handler can make the loop spin.
+const minWait = 10 * time.Millisecond
+
+// An Outcome is how a handler ended.
+type Outcome uint8
+
+// The outcomes. The zero one destroys nothing.
+const (
+	Unstarted Outcome = iota // the engine stopped before the handler was called
+	Succeeded
+	Snoozed
+	Errored
+	GaveUp
+
+	NumOutcomes = iota
+)
+
+// A Result is the end of a claim.
+type Result struct {
+	Ticket
+	Outcome Outcome
+	Wait    time.Duration // after Snoozed or Errored
+	Error   string        // after Errored or GaveUp
+}
+
+// LastAttempt reports whether no attempt may follow the given one.
+func (rs *Rules) LastAttempt(attempt int) bool {
+	return rs.MaxAttempts > 0 && attempt >= rs.MaxAttempts
+}
+
+// Settle ends a claim. A result counts only under its own claim, so settling one
+// twice does no harm.
+func (t *Tx) Settle(res *Result) {
+	r := t.store.Get(res.Key)
+	if ticket(r) != res.Ticket {
+		return
+	}
+	void := r.Claim.Void
+	r.Claim = driver.Claim{}
+	switch {
+	case void:
+		r.Try = driver.Try{}
+		if r.DueAt.Reached(t.now) {
+			r.Try.RetryAt = t.now.Add(minWait)
+		}
+	case res.Outcome == Succeeded:
+		t.forget(r)
+		return
+	default:
+		t.postpone(&r.Try, res)
+	}
+	t.save(r)
+}
+
+// postpone records an attempt that did not succeed.
+func (t *Tx) postpone(try *driver.Try, res *Result) {
+	switch res.Outcome {
+	case Unstarted, Snoozed:
+		try.Attempts--
+	default:
+		try.LastError = res.Error
+	}
+	switch res.Outcome {
+	case Snoozed, Errored:
+		try.RetryAt = t.now.Add(max(res.Wait, minWait))
+	case GaveUp:
+		try.GaveUp = true
+	}
+}

@@ -1,0 +1,108 @@
+// Package rules is the life cycle of objects, written once for every store.
+//
+// The rules are pure: they take the time and the records from a [driver.Tx], and
+// leave their changes in it. A method that returns an error has changed nothing.
+package rules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// The errors of package expiry, which documents them.
+var (
+	ErrInvalid  = errors.New("invalid input")
+	ErrNotFound = errors.New("not found")
+	ErrExpired  = errors.New("already due")
+	ErrExpiring = errors.New("expiry under way")
+)
+
+// Invalidf returns an ErrInvalid with the given cause.
+func Invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+}
+
+// Rules holds the settings of one engine. It does not change once in use.
+type Rules struct {
+	MaxAttempts int            // 0: no limit
+	GraceEnd    driver.Instant // none: there is no grace period
+}
+
+// A Tx applies the rules within one transaction.
+type Tx struct {
+	rules *Rules
+	ctx   context.Context // only for the claims that it carries
+	store *driver.Tx
+	now   driver.Instant
+}
+
+// Begin returns a Tx for calls that were made with ctx.
+func (rs *Rules) Begin(ctx context.Context, store *driver.Tx) Tx {
+	return Tx{rules: rs, ctx: ctx, store: store, now: store.Now()}
+}
+
+// Now returns the time of the transaction.
+func (t *Tx) Now() driver.Instant { return t.now }
+
+// load returns the record under key, whether or not it holds an object.
+func (t *Tx) load(key string) (*driver.Record, error) {
+	if err := CheckKey(key); err != nil {
+		return nil, err
+	}
+	r := t.store.Get(key)
+	return r, t.store.Err()
+}
+
+// Get returns the object under key. The caller must not change it.
+func (t *Tx) Get(key string) (*driver.Record, error) {
+	r, err := t.load(key)
+	if err == nil && !r.Exists() {
+		err = ErrNotFound
+	}
+	return r, err
+}
+
+// changeable returns the object under key if the caller may change it.
+func (t *Tx) changeable(key string) (*driver.Record, error) {
+	r, err := t.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	return r, t.mayChange(r)
+}
+
+func (t *Tx) mayChange(r *driver.Record) error {
+	if expiring(r) && !t.ownsClaim(r) {
+		return fmt.Errorf("%w: its handler is running", ErrExpiring)
+	}
+	return nil
+}
+
+// replace saves next, a caller's edit of r, unless it would expire out of range.
+func (t *Tx) replace(r, next *driver.Record) error {
+	if at := t.reschedule(next); !at.IsZero() {
+		return Invalidf("the deadline would fall in year %d, after 9999; use retention.Never to keep the object", at.Time().Year())
+	}
+	t.spare(next)
+	*r = *next
+	t.store.Save(r)
+	return nil
+}
+
+// save saves a change to r that cannot be refused.
+func (t *Tx) save(r *driver.Record) {
+	t.reschedule(r)
+	t.store.Save(r)
+}
+
+// spare decides, after a change by r's own handler, whether r outlives that
+// handler. Deciding when it returns would lose an object that was extended and
+// then fell due again.
+func (t *Tx) spare(r *driver.Record) {
+	if expiring(r) {
+		r.Claim.Void = !r.DueAt.Reached(t.now)
+	}
+}
