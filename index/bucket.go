@@ -1,7 +1,6 @@
 package index
 
 import (
-	"iter"
 	"math/bits"
 	"slices"
 )
@@ -38,18 +37,28 @@ type bucket struct {
 
 // add puts the key at p in b, which must have room, and returns its cell.
 func (b *bucket) add(p position) uint32 {
-	word := 0
-	for ^b.used[word] == 0 {
-		word++
-	}
-	bit := bits.TrailingZeros64(^b.used[word])
-	b.used[word] |= 1 << bit
-	b.slots[word*64+bit] = p.slot
+	place := b.firstFree()
+	b.used[place/64] |= 1 << (place % 64)
 	b.count++
+	b.put(place, p)
+	return b.cell(place)
+}
+
+func (b *bucket) put(place uint32, p position) {
+	b.slots[place] = p.slot
 	if b.top.less(p) {
 		b.top = p
 	}
-	return b.cell(word*64 + bit)
+}
+
+// firstFree returns the lowest place that is not taken, or 0 if b is full.
+func (b *bucket) firstFree() uint32 {
+	for word, used := range &b.used {
+		if ^used != 0 {
+			return uint32(word*64 + bits.TrailingZeros64(^used))
+		}
+	}
+	return 0
 }
 
 func (b *bucket) remove(cell uint32) {
@@ -57,21 +66,7 @@ func (b *bucket) remove(cell uint32) {
 	b.count--
 }
 
-func (b *bucket) cell(place int) uint32 { return b.id*bucketSize + uint32(place) }
-
-// all yields the place and slot of each key.
-func (b *bucket) all() iter.Seq2[int, uint32] {
-	return func(yield func(int, uint32) bool) {
-		for word, used := range &b.used {
-			for ; used != 0; used &= used - 1 {
-				place := word*64 + bits.TrailingZeros64(used)
-				if !yield(place, b.slots[place]) {
-					return
-				}
-			}
-		}
-	}
-}
+func (b *bucket) cell(place uint32) uint32 { return b.id*bucketSize + place }
 
 // link puts the record r of slot in the order, if it has a deadline.
 func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
@@ -117,8 +112,11 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 // gather appends the positions of b's keys to ps, by place. The loop does
 // nothing else, so that the processor overlaps its cache misses.
 func (x *Index[K, V]) gather(ps []position, b *bucket) []position {
-	for _, slot := range b.all() {
-		ps = append(ps, position{x.slab.at(slot).stamp, slot})
+	for word, used := range &b.used {
+		for ; used != 0; used &= used - 1 {
+			slot := b.slots[word*64+bits.TrailingZeros64(used)]
+			ps = append(ps, position{x.slab.at(slot).stamp, slot})
+		}
 	}
 	return ps
 }
@@ -143,7 +141,7 @@ func (x *Index[K, V]) split(b *bucket, p position) *bucket {
 	b.top = b.lo
 	for place, q := range ps {
 		if !q.less(upper.lo) {
-			b.remove(b.cell(place))
+			b.remove(b.cell(uint32(place)))
 			x.slab.at(q.slot).cell = upper.add(q)
 		} else if b.top.less(q) {
 			b.top = q
@@ -170,13 +168,14 @@ func (x *Index[K, V]) merge(b *bucket) {
 	if b.count > 0 && b.count+heir.count > joinedCount {
 		return
 	}
-	var buf [thinCount]position
+	var buf [bucketSize]position
 	for _, p := range x.gather(buf[:0], b) {
 		x.slab.at(p.slot).cell = heir.add(p)
 	}
 	if renamed := x.order.drop(b, heir); renamed != nil {
-		for place, slot := range renamed.all() {
-			x.slab.at(slot).cell = renamed.cell(place)
+		for _, p := range x.gather(buf[:0], renamed) {
+			r := x.slab.at(p.slot)
+			r.cell = renamed.cell(r.cell % bucketSize)
 		}
 	}
 }

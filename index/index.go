@@ -49,6 +49,8 @@ type Index[K comparable, V any] struct {
 
 	front window // starts at -∞, for Min
 	rover window // wherever Ascend last went beyond front
+
+	warmth uint32 // see warm.go
 }
 
 // Len returns the number of keys, with or without a deadline. It takes O(1).
@@ -67,6 +69,7 @@ func (x *Index[K, V]) Set(key K, deadline time.Time, rank uint64) *V {
 		x.table.init()
 	}
 	at, hash := newStamp(deadline, rank), x.hash(key)
+	x.warmSet(hash, at)
 	slot, r := x.find(key, hash)
 	switch {
 	case r == nil:
@@ -112,7 +115,9 @@ func (x *Index[K, V]) Delete(key K) bool {
 	x.unlink(slot, r)
 	x.table.remove(entry{r.hash, slot})
 	x.slab.free(slot, r)
-	x.compact()
+	if x.slab.sparse() {
+		x.compact()
+	}
 	return true
 }
 
@@ -194,22 +199,5 @@ func (x *Index[K, V]) find(key K, hash uint32) (uint32, *record[K, V]) {
 				return e.slot, r
 			}
 		}
-	}
-}
-
-// compact gives back the slab's last slots while too many are vacant. A Delete
-// lowers the limit by maxSpread slots, which bounds the steps that follow it.
-func (x *Index[K, V]) compact() {
-	for x.slab.sparse() {
-		from := x.slab.size - 1
-		if old := x.slab.at(from); old.cell != vacant {
-			to, r := x.slab.alloc()
-			x.unlink(from, old)
-			*r = *old
-			x.link(to, r)
-			x.table.redirect(entry{r.hash, from}, to)
-			x.slab.free(from, old)
-		}
-		x.slab.dropLast()
 	}
 }

@@ -91,10 +91,13 @@ func (x *Index[K, V]) checkOrder() error {
 			return fmt.Errorf("bucket %d, %v, does not follow on from %v", b.id, b.span, lo)
 		}
 		before := len(all)
-		for place, slot := range b.all() {
+		for place, slot := range b.slots {
+			if b.used[place/64]>>(place%64)&1 == 0 {
+				continue
+			}
 			r := x.slab.at(slot)
 			p := position{r.stamp, slot}
-			if r.cell != b.cell(place) || !r.hasDeadline() || !b.contains(p) || b.top.less(p) {
+			if r.cell != b.cell(uint32(place)) || !r.hasDeadline() || !b.contains(p) || b.top.less(p) {
 				return fmt.Errorf("%v, cell %d, is at place %d of bucket %d, %v", p, r.cell, place, b.id, b.span)
 			}
 			all = append(all, p)

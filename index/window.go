@@ -82,8 +82,10 @@ func (w *window) centre() {
 // load makes w a copy of b.
 func (x *Index[K, V]) load(w *window, b *bucket) {
 	w.span, w.head = b.span, 0
-	w.buf = x.gather(w.buf[:0], b)
-	slices.SortFunc(w.buf, position.compare)
+	var buf [bucketSize]position
+	ps := x.gather(buf[:0], b)
+	w.buf = slices.Grow(w.buf[:0], len(ps))[:len(ps)]
+	sortInto(w.buf, ps)
 }
 
 // fillFront puts the first key in the front window, and reports if there is one.
@@ -101,6 +103,7 @@ func (x *Index[K, V]) fillFront() bool {
 	} else {
 		x.load(&x.front, x.order.first)
 	}
+	x.warmFront()
 	return true
 }
 

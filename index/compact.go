@@ -1,0 +1,41 @@
+package index
+
+// compactBatch is how many slots one compaction gives back: enough for their
+// cache misses to overlap, and few enough to take only microseconds.
+const compactBatch = 64
+
+// compact gives back the last slots of a sparse slab, moving their keys to free
+// slots further down. It outpaces Delete, which makes room for maxSpread fewer.
+func (x *Index[K, V]) compact() {
+	x.warmTail()
+	for range compactBatch {
+		from := x.slab.size - 1
+		if old := x.slab.at(from); old.cell != vacant {
+			to, r := x.slab.alloc()
+			*r = *old
+			x.relink(from, to, r)
+			x.table.redirect(entry{r.hash, from}, to)
+			x.slab.free(from, old)
+		}
+		x.slab.dropLast()
+	}
+}
+
+// relink tells the order that the record r has changed slots.
+func (x *Index[K, V]) relink(from, to uint32, r *record[K, V]) {
+	if !r.hasDeadline() {
+		return
+	}
+	// The slot is part of the position, but seldom enough to cross a boundary.
+	p, q := position{r.stamp, from}, position{r.stamp, to}
+	if b := x.order.buckets[r.cell/bucketSize]; b.contains(q) && !x.inWindow(p) && !x.inWindow(q) {
+		b.put(r.cell%bucketSize, q)
+		return
+	}
+	x.unlink(from, r)
+	x.link(to, r)
+}
+
+func (x *Index[K, V]) inWindow(p position) bool {
+	return x.front.contains(p) || x.rover.contains(p)
+}
