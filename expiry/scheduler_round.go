@@ -1,0 +1,98 @@
+package expiry
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// schedWaits is the low bit of a rank. It is set if the key may not join a
+	// round that was under way when it was scheduled.
+	schedWaits = 1
+
+	// schedMaxSkips is how many waiting keys a round passes in one hold of the lock.
+	schedMaxSkips = 256
+)
+
+// A schedRound is one pass, in order, over a Scheduler's due keys. It ends because
+// it has finitely many keys of its own, and only they let newcomers in.
+type schedRound[K comparable] struct {
+	active    bool
+	newcomers uint64 // ranks from here on were given out during the round
+
+	// The round has passed all keys up to this position.
+	deadline time.Time
+	rank     uint64
+
+	current K    // the key delivered last
+	open    bool // whether current is one of the round's own
+}
+
+// admits reports whether key, if it is scheduled now, may join the round.
+func (r *schedRound[K]) admits(key K) bool { return r.open && key != r.current }
+
+// beginRound reports whether the caller may, and so must, call runRound.
+func (s *Scheduler[K]) beginRound() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.round.active {
+		return false
+	}
+	s.round = schedRound[K]{active: true, newcomers: s.rank}
+	return true
+}
+
+func (s *Scheduler[K]) endRound() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.round = schedRound[K]{}
+}
+
+// runRound delivers due keys until ctx ends or none is left, and counts them.
+//
+// It takes one key at a time, and reads the clock for each, because during any
+// OnExpire the next key may be cancelled or the clock may step back.
+func (s *Scheduler[K]) runRound(ctx context.Context) (delivered int) {
+	defer s.endRound()
+	for limit := s.clock.Now(); ctx.Err() == nil; {
+		key, deadline, ok, more := s.take(limit)
+		if !more {
+			break
+		}
+		if ok {
+			s.onExpire(key, deadline)
+			delivered++
+		}
+		// Round(0) strips the monotonic reading, which would hide a step.
+		if now := s.clock.Now().Round(0); now.Before(limit) {
+			limit = now
+		}
+	}
+	return delivered
+}
+
+// take removes and returns the round's next key, if that is due by limit. Without
+// one, more reports whether it stopped short and should be called again.
+func (s *Scheduler[K]) take(limit time.Time) (key K, deadline time.Time, ok, more bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r, skips := &s.round, 0
+	s.keys.Ascend(r.deadline, r.rank, func(k K, _ *struct{}, at time.Time, rank uint64) bool {
+		if at.After(limit) {
+			return false
+		}
+		r.deadline, r.rank = at, rank
+		own := rank < r.newcomers
+		if own || rank&schedWaits == 0 {
+			r.current, r.open, ok = k, own, true
+			return false
+		}
+		skips++
+		return skips < schedMaxSkips
+	})
+	if !ok {
+		return key, time.Time{}, false, skips == schedMaxSkips
+	}
+	s.keys.Delete(r.current)
+	return r.current, r.deadline, true, true
+}
