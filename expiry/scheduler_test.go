@@ -335,7 +335,7 @@ func TestSchedulerRunMissesNoWakeUp(t *testing.T) {
 		times   int
 	}{
 		"manual": {manual, manual.Advance, 10_000},
-		"mock":   {clock.Wrap(mock), mock.Add, 500}, // a Mock sleeps for real in each Add
+		"mock":   {clock.Wrap(mock), mock.Add, 1000}, // a Mock sleeps for real in each Add
 	} {
 		t.Run(name, func(t *testing.T) {
 			fired := make(chan int, 1)

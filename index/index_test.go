@@ -75,6 +75,18 @@ func TestZeroDeadlineKeepsAKeyOutOfTheOrder(t *testing.T) {
 	}
 }
 
+func TestSettingTheSamePositionKeepsTheValue(t *testing.T) {
+	var x Index[string, int]
+	*x.Set("a", t0, 1) = 5
+	if v := x.Set("a", t0, 1); *v != 5 || x.Len() != 1 {
+		t.Errorf("the value is %d, and Len = %d", *v, x.Len())
+	}
+	if v, _, _ := x.Get("b"); v != nil {
+		t.Errorf("an absent key has the value %d", *v)
+	}
+	mustHold(t, &x)
+}
+
 func TestAscendStartsStrictlyAfterAPosition(t *testing.T) {
 	var x Index[string, int]
 	x.Set("c", t0.Add(1), 0)
@@ -216,6 +228,29 @@ func TestMemoryFollowsTheKeysInEveryOrder(t *testing.T) {
 			}
 			expect("empty", 200<<10)
 		})
+	}
+}
+
+func TestLastKeysSurviveTheDrainingOfTheRest(t *testing.T) {
+	const n, left = 100_000, 3 * bucketSize
+	var x Index[int, int]
+	var want []int
+	for i := range n {
+		x.Set(i, t0, uint64(i))
+	}
+	for i := range n {
+		if i < n-left {
+			x.Delete(i)
+		} else {
+			want = append(want, i)
+		}
+	}
+	mustHold(t, &x)
+	if !slices.Equal(keysAfter(&x, time.Time{}, 0), want) {
+		t.Error("the wrong keys are left")
+	}
+	if ids := len(x.order.buckets); ids > 16*x.order.tree.Len() {
+		t.Errorf("%d buckets hold %d ids", x.order.tree.Len(), ids)
 	}
 }
 

@@ -111,8 +111,9 @@ func (x *Index[K, V]) checkOrder() error {
 	if o.tree != nil {
 		o.tree.Ascend(func(it item) bool { inTree = append(inTree, it); return true })
 	}
-	if !slices.Equal(inTree, items) || len(o.buckets) != len(items) {
-		return fmt.Errorf("%d buckets, %d ids and %d tree items disagree", len(items), len(o.buckets), len(inTree))
+	named := slices.DeleteFunc(slices.Clone(o.buckets), func(b *bucket) bool { return b == nil })
+	if !slices.Equal(inTree, items) || len(named) != len(items) || slices.Contains(o.buckets[:o.lowID], nil) {
+		return fmt.Errorf("%d buckets, %d ids and %d tree items disagree", len(items), len(named), len(inTree))
 	}
 	ordered := 0
 	for slot := uint32(1); slot < x.slab.size; slot++ {

@@ -43,7 +43,12 @@ func (m *model) sorted() []row {
 
 // watch notes which kinds of restructuring change brings about.
 func (m *model) watch(change func()) {
-	size := func() [3]int { return [3]int{len(m.x.order.buckets), int(m.x.table.depth), len(m.x.slab.chunks)} }
+	size := func() [3]int {
+		if m.x.order.tree == nil {
+			return [3]int{}
+		}
+		return [3]int{m.x.order.tree.Len(), len(m.x.table.parts), len(m.x.slab.chunks)}
+	}
 	before := size()
 	change()
 	for i, n := range size() {

@@ -18,7 +18,8 @@ const (
 // tree item a key would be simpler, but is slower than a binary heap.
 type order struct {
 	tree    *btree.BTreeG[item]
-	buckets []*bucket // by id
+	buckets []*bucket // by id; nil where an id is free
+	lowID   uint32    // no lower id is free
 	first   *bucket
 	spares  []*bucket // emptied, and kept so that a steady state does not allocate
 
@@ -52,7 +53,7 @@ func (o *order) find(p position) *bucket {
 
 func (o *order) search(p position) *bucket {
 	hint := &o.hints[p.ticks()>>o.shift&uint64(len(o.hints)-1)]
-	if int(*hint) < len(o.buckets) {
+	if int(*hint) < len(o.buckets) && o.buckets[*hint] != nil {
 		b := o.buckets[*hint]
 		switch {
 		case p.less(b.lo):
@@ -106,9 +107,6 @@ func (o *order) cut(b *bucket, at position) *bucket {
 }
 
 func (o *order) newBucket(s span) *bucket {
-	if len(o.buckets) == maxBuckets {
-		panic("index: too many keys")
-	}
 	var b *bucket
 	if n := len(o.spares); n > 0 {
 		b = o.spares[n-1]
@@ -116,15 +114,38 @@ func (o *order) newBucket(s span) *bucket {
 	} else {
 		b = &bucket{slots: new([bucketSize]uint32)}
 	}
-	b.span, b.id = s, uint32(len(o.buckets))
-	o.buckets = append(o.buckets, b)
+	b.span = s
+	o.name(b)
 	o.tree.ReplaceOrInsert(item{b.lo, b})
 	o.fitHints()
 	return b
 }
 
-// drop gives the span of b, whose keys have gone, to its neighbour heir. To keep
-// ids dense another bucket may take that of b: drop returns it, or nil.
+// name gives b the lowest free id.
+func (o *order) name(b *bucket) {
+	for int(o.lowID) < len(o.buckets) && o.buckets[o.lowID] != nil {
+		o.lowID++
+	}
+	if o.lowID == maxBuckets {
+		panic("index: too many keys")
+	}
+	if int(o.lowID) == len(o.buckets) {
+		o.buckets = append(o.buckets, nil)
+	}
+	b.id, o.buckets[o.lowID] = o.lowID, b
+}
+
+// unname frees the id.
+func (o *order) unname(id uint32) {
+	o.buckets[id], o.lowID = nil, min(o.lowID, id)
+	for o.buckets[len(o.buckets)-1] == nil {
+		o.buckets = pop(o.buckets)
+	}
+}
+
+// drop gives the span of b, whose keys have gone, to its neighbour heir. If most
+// ids are then free, it lowers the highest, and returns the bucket that had it:
+// the caller must correct the cells of its keys.
 func (o *order) drop(b, heir *bucket) (renamed *bucket) {
 	if heir == b.prev {
 		o.tree.Delete(item{lo: b.lo})
@@ -146,15 +167,17 @@ func (o *order) drop(b, heir *bucket) (renamed *bucket) {
 		o.recent = heir
 	}
 
-	if last := o.buckets[len(o.buckets)-1]; last != b {
-		o.buckets[b.id], last.id, renamed = last, b.id, last
+	o.unname(b.id)
+	if last := len(o.buckets) - 1; last > 8*o.tree.Len() {
+		renamed = o.buckets[last]
+		o.name(renamed)
+		o.unname(uint32(last))
 	}
-	o.buckets = pop(o.buckets)
 	o.fitHints()
 
 	*b = bucket{slots: b.slots}
 	o.spares = append(o.spares, b)
-	for len(o.spares) > 8+len(o.buckets)/32 {
+	for len(o.spares) > 8+o.tree.Len()/32 {
 		o.spares = pop(o.spares)
 	}
 	return renamed
@@ -162,7 +185,7 @@ func (o *order) drop(b, heir *bucket) (renamed *bucket) {
 
 // fitHints keeps the number of hints a power of two, in step with the buckets.
 func (o *order) fitHints() {
-	if want := hintsPerBucket * len(o.buckets); len(o.hints) < want || len(o.hints) > 8*want+256 {
+	if want := hintsPerBucket * o.tree.Len(); len(o.hints) < want || len(o.hints) > 8*want+256 {
 		o.hints = make([]uint32, 1<<bits.Len(uint(want)))
 	}
 }

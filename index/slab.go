@@ -11,7 +11,7 @@ const (
 
 	// maxSpread is how many slots the slab may have for each key. Compacting
 	// sooner would spend a mass expiry moving records that are about to go.
-	maxSpread = 2
+	maxSpread = 3
 
 	vacant = math.MaxUint32 // record.cell of a free slot
 )
