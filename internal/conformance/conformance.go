@@ -1,0 +1,36 @@
+// Package conformance is the suite that an Engine must pass on every store.
+//
+// It is an ordinary package, so that the tests of each store can call it while
+// the core imports none of them. Its cases use a manual clock, with RunDue or with
+// Run and channels. None uses testing/synctest, since a real server may be behind
+// the Engine.
+package conformance
+
+import "testing"
+
+// A testCase shows one behaviour, for which it is named.
+type testCase struct {
+	name string
+	run  func(*rig)
+}
+
+// topics holds the cases by guarantee, and then by method or setting.
+var topics = []struct {
+	name  string
+	cases []testCase
+}{
+	{"Exact", exactCases},
+	{"PutDeclares", putCases},
+	{"Marks", markCases},
+}
+
+// Run runs every case as a subtest of t, each on an Engine of its own.
+func Run(t *testing.T) {
+	for _, topic := range topics {
+		t.Run(topic.name, func(t *testing.T) {
+			for _, c := range topic.cases {
+				t.Run(c.name, func(t *testing.T) { c.run(newRig(t)) })
+			}
+		})
+	}
+}

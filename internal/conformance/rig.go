@@ -1,0 +1,251 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
+)
+
+type (
+	config = expiry.Config[string]
+	object = expiry.Object[string]
+	status = expiry.Status[string]
+	event  = expiry.Event[string]
+	txn    = expiry.Tx[string]
+)
+
+const day = 24 * time.Hour
+
+var (
+	t0          = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	lastInstant = time.Date(9999, 12, 31, 23, 59, 59, 999999999, time.UTC)
+	none        time.Time
+
+	errBoom = errors.New("boom")
+)
+
+// at returns the time d after t0.
+func at(d time.Duration) time.Time { return t0.Add(d) }
+
+// dueAt returns the absolute policy for d after t0.
+func dueAt(d time.Duration) retention.Policy { return retention.Absolute(at(d)) }
+
+// numbered returns n keys that sort in the order of their numbers.
+func numbered(prefix string, n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%s%04d", prefix, i)
+	}
+	return keys
+}
+
+// A rig is an Engine on a manual clock that starts at t0, and a record of what it
+// has delivered. The rig's methods end the test if the Engine refuses a call; to
+// see an error, call r.e.
+type rig struct {
+	*testing.T
+	ctx   context.Context // belongs to no handler
+	clock *clock.Manual
+	e     *expiry.Engine[string]
+
+	// handle is the OnExpire of a config that has no handler. Nil succeeds.
+	handle func(context.Context, event) error
+
+	mu     sync.Mutex
+	events []event // delivered, and not yet taken
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{T: t, ctx: t.Context(), clock: clock.NewManual(t0)}
+	r.open(config{})
+	return r
+}
+
+// each runs f as a subtest, on a rig of its own.
+func (r *rig) each(name string, f func(*rig)) {
+	r.Run(name, func(t *testing.T) { f(newRig(t)) })
+}
+
+// open replaces the Engine by an empty one with the given settings, on the same
+// clock. Every Engine of the suite is made here.
+func (r *rig) open(cfg config) {
+	r.Helper()
+	cfg.Clock = r.clock
+	if cfg.Logger == nil {
+		cfg.Logger = slog.New(slog.DiscardHandler)
+	}
+	if batch := cfg.OnExpireBatch; batch != nil {
+		cfg.OnExpireBatch = func(ctx context.Context, events []event) error {
+			r.record(events...)
+			return batch(ctx, events)
+		}
+	} else {
+		cfg.OnExpire = r.onExpire
+	}
+	var err error
+	r.e, err = expiry.New(r.ctx, cfg)
+	r.must(err)
+}
+
+func (r *rig) onExpire(ctx context.Context, ev event) error {
+	r.record(ev)
+	if r.handle == nil {
+		return nil
+	}
+	return r.handle(ctx, ev)
+}
+
+func (r *rig) record(events ...event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events = append(r.events, events...)
+}
+
+// take returns the events that were delivered since it was last called.
+func (r *rig) take() []event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	events := r.events
+	r.events = nil
+	return events
+}
+
+// answer makes every handler from now on return err.
+func (r *rig) answer(err error) {
+	r.handle = func(context.Context, event) error { return err }
+}
+
+// goTo sets the clock to d after t0.
+func (r *rig) goTo(d time.Duration) { r.clock.Set(at(d)) }
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) declare(o object) {
+	r.Helper()
+	r.must(r.e.Put(r.ctx, o))
+}
+
+func (r *rig) put(key string, p retention.Policy) {
+	r.Helper()
+	r.declare(object{Key: key, Policy: p})
+}
+
+// putAll puts the keys in order, in one Update.
+func (r *rig) putAll(p retention.Policy, keys ...string) {
+	r.Helper()
+	r.update(func(tx *txn) {
+		for _, key := range keys {
+			r.must(tx.Put(object{Key: key, Policy: p}))
+		}
+	})
+}
+
+func (r *rig) update(fn func(*txn)) {
+	r.Helper()
+	r.must(r.e.Update(r.ctx, func(tx *txn) error {
+		fn(tx)
+		return nil
+	}))
+}
+
+func (r *rig) get(key string) status {
+	r.Helper()
+	s, err := r.e.Get(r.ctx, key)
+	r.must(err)
+	return s
+}
+
+func (r *rig) setPolicy(key string, p retention.Policy) {
+	r.Helper()
+	r.must(r.e.SetPolicy(r.ctx, key, p))
+}
+
+func (r *rig) mark(key string, m retention.Mark) {
+	r.Helper()
+	r.must(r.e.Mark(r.ctx, key, m))
+}
+
+func (r *rig) unmark(key string, m retention.Mark) {
+	r.Helper()
+	r.must(r.e.Unmark(r.ctx, key, m))
+}
+
+func (r *rig) touch(key string) time.Time {
+	r.Helper()
+	deadline, err := r.e.Touch(r.ctx, key)
+	r.must(err)
+	return deadline
+}
+
+// tryTouch returns only the error of a Touch.
+func (r *rig) tryTouch(key string) error {
+	_, err := r.e.Touch(r.ctx, key)
+	return err
+}
+
+func (r *rig) expire(key string) {
+	r.Helper()
+	r.must(r.e.Expire(r.ctx, key))
+}
+
+func (r *rig) remove(key string) {
+	r.Helper()
+	r.must(r.e.Remove(r.ctx, key))
+}
+
+func (r *rig) list(q expiry.Query) []status {
+	r.Helper()
+	var all []status
+	for s, err := range r.e.List(r.ctx, q) {
+		r.must(err)
+		all = append(all, s)
+	}
+	return all
+}
+
+func (r *rig) stats() expiry.Stats {
+	r.Helper()
+	s, err := r.e.Stats(r.ctx)
+	r.must(err)
+	return s
+}
+
+// runDue calls RunDue, and returns the events that it delivered.
+func (r *rig) runDue() []event {
+	r.Helper()
+	n, err := r.e.RunDue(r.ctx)
+	r.must(err)
+	events := r.take()
+	equal(r, "the count from RunDue", n, len(events))
+	return events
+}
+
+// changes returns, by name, a call of each method that changes an existing object.
+func (r *rig) changes(ctx context.Context, key string) map[string]func() error {
+	never := retention.Never()
+	return map[string]func() error{
+		"Put":       func() error { return r.e.Put(ctx, object{Key: key, Policy: never}) },
+		"SetPolicy": func() error { return r.e.SetPolicy(ctx, key, never) },
+		"Mark":      func() error { return r.e.Mark(ctx, key, "named") },
+		"Unmark":    func() error { return r.e.Unmark(ctx, key, retention.Ready) },
+		"Touch":     func() error { _, err := r.e.Touch(ctx, key); return err },
+		"Expire":    func() error { return r.e.Expire(ctx, key) },
+		"Remove":    func() error { return r.e.Remove(ctx, key) },
+		"Update": func() error {
+			return r.e.Update(ctx, func(tx *txn) error { return tx.SetPolicy(key, never) })
+		},
+	}
+}
