@@ -22,6 +22,19 @@ var topics = []struct {
 	{"Exact", exactCases},
 	{"PutDeclares", putCases},
 	{"Marks", markCases},
+	{"NoStaleAction", staleCases},
+	{"AtLeastOnce", retryCases},
+	{"UpdateIsAtomic", updateCases},
+	{"NoUserCodeUnderLock", reentryCases},
+	{"Limits", limitCases},
+	{"BadInput", badInputCases},
+	{"Expire", expireCases},
+	{"Remove", removeCases},
+	{"RunDue", runDueCases},
+	{"List", listCases},
+	{"Stats", statsCases},
+	{"Batches", batchCases},
+	{"Grace", graceCases},
 }
 
 // Run runs every case as a subtest of t, each on an Engine of its own.

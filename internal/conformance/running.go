@@ -78,3 +78,15 @@ func receive[T any](r *rig, c <-chan T, what string) (v T) {
 	}
 	return v
 }
+
+// concurrently calls f(0) to f(n-1), each on a goroutine, and waits for them.
+func (r *rig) concurrently(n int, f func(i int) error) {
+	r.Helper()
+	done := make(chan error, n)
+	for i := range n {
+		go func() { done <- f(i) }()
+	}
+	for range n {
+		r.must(receive(r, done, "a concurrent call"))
+	}
+}

@@ -52,7 +52,7 @@ func (r *rig) snapshot() []string {
 	r.Helper()
 	var lines []string
 	for _, s := range r.list(expiry.Query{}) {
-		lines = append(lines, fmt.Sprintf("%+v", s))
+		lines = append(lines, describe(s))
 	}
 	slices.Sort(lines)
 	return append(lines, fmt.Sprint("next wake-up: ", r.stats().NextWake))
@@ -144,3 +144,5 @@ func eventKeys(events []event) []string {
 	}
 	return keys
 }
+
+func describe(s status) string { return fmt.Sprintf("%+v", s) }
