@@ -32,6 +32,7 @@ type callState struct {
 	name     string
 	object   rules.Object
 	deadline driver.Instant
+	more     bool
 }
 
 var calls = sync.Pool{New: func() any {
@@ -56,8 +57,9 @@ func (c *call) transact(tx *driver.Tx) error {
 	if err := c.apply(c); err != nil {
 		return err
 	}
+	err := c.tx.Commit()
 	c.wake = tx.Earliest()
-	return nil
+	return err
 }
 
 // commit runs apply in a transaction, and tells the loop of what it scheduled.

@@ -23,8 +23,18 @@ type Config[V any] struct {
 	// all of them, unless it is a [BatchError].
 	OnExpireBatch func(context.Context, []Event[V]) error
 
+	// OnStage acts on a [Stage] that is due. It is retried like OnExpire. Nil
+	// means that stages succeed at once, and only set their marks.
+	OnStage func(context.Context, Event[V]) error
+
 	// Clock tells the time. Nil means [clock.System].
 	Clock clock.Clock
+
+	// Scope returns the scope of a key, such as its namespace, or "" if the key
+	// is global. An object's edges must stay in its scope or lead to global
+	// objects. Nil means that every key is global. Scope runs under a lock, and
+	// must depend on the key alone.
+	Scope func(key string) string
 
 	// Workers is how many handlers Run calls at once. Zero means 16.
 	Workers int

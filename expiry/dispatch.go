@@ -102,9 +102,14 @@ func (d *dispatcher[V]) queueLength() int {
 func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 	p := &d.plan
 	*p = plan{capacity: d.capacity, claiming: p.claiming, events: p.events[:0]}
+	if d.once {
+		p.by = driver.Sooner(p.by, tx.Now())
+	} else {
+		p.by = tx.Now()
+	}
 	t := d.rules.Begin(context.Background(), tx)
 	for ; p.settled < len(d.results) && tx.Len() < stepSize; p.settled++ {
-		t.Settle(&d.results[p.settled])
+		t.Settle(&d.results[p.settled], p.by)
 	}
 	if p.again = p.settled < len(d.results); !p.again && p.claiming {
 		d.claim(&t, tx)
@@ -116,19 +121,14 @@ func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 // claim claims events in order, until one has to wait.
 func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 	p, now := &d.plan, tx.Now()
-	if d.once {
-		p.by = driver.Sooner(p.by, now)
-	} else {
-		p.by = now
-	}
 	defer func() { p.looked = now }()
-	if opens := d.rules.GraceEnd; now.Before(opens) {
+	if opens, _ := d.opens(now); now.Before(opens) {
 		p.next = opens
 		return
 	}
 	tx.OpenQueue(d.queueLength(), p.by)
 	for tx.Len() < stepSize {
-		r, next := t.Next()
+		r, next := tx.Head()
 		if r == nil {
 			if p.again = next.Reached(p.by); !p.again {
 				p.next, p.fillBy = next, driver.Instant{}
@@ -136,29 +136,43 @@ func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 			}
 			return
 		}
-		if p.seats == 0 && !d.newBatch(tx, r) {
+		// A cascade starts only when its first event could: until then the
+		// owner, like any other object, takes changes.
+		staged := rules.HasStage(r)
+		if (staged || p.seats == 0) && !d.mayStart(tx, r, staged) {
 			return
 		}
-		p.seats--
+		switch {
+		case t.Advance(r):
+			continue
+		case staged:
+			p.workers--
+		case p.seats == 0:
+			p.workers--
+			p.seats = d.batchSize - 1
+		default:
+			p.seats--
+		}
 		p.pacer.spend()
 		p.events = append(p.events, t.Claim(r))
 	}
 	p.again = true
 }
 
-// newBatch reserves a worker for a job that starts with r's event, or else notes
-// when to try again.
-func (d *dispatcher[V]) newBatch(tx *driver.Tx, r *driver.Record) bool {
+// mayStart reports whether a new job may start with r's event, or else notes when
+// to try again.
+func (d *dispatcher[V]) mayStart(tx *driver.Tx, r *driver.Record, staged bool) bool {
 	p, now := &d.plan, tx.Now()
-	if d.batchWait > 0 && !d.filled(tx, r) || p.workers == 0 {
+	if staged && d.rules.AutoStages {
+		return true
+	}
+	if !staged && d.batchWait > 0 && !d.filled(tx, r) || p.workers == 0 {
 		return false
 	}
 	if at := p.pacer.ready(now); now.Before(at) {
 		p.next = at
 		return false
 	}
-	p.workers--
-	p.seats = d.batchSize
 	return true
 }
 
@@ -188,8 +202,14 @@ func (d *dispatcher[V]) filled(tx *driver.Tx, r *driver.Record) bool {
 	return at.Reached(now)
 }
 
-// seat adds a claimed event to the batch that is filling.
+// seat gives a claimed event a job: its own, or the batch that is filling.
 func (d *dispatcher[V]) seat(ev rules.Event) {
+	if ev.Stage != "" {
+		j := newJob(&d.rules)
+		j.events = append(j.events, ev)
+		d.ready = append(d.ready, j)
+		return
+	}
 	if d.filling == nil {
 		d.filling = newJob(&d.rules)
 	}

@@ -9,7 +9,10 @@
 //
 // An object's policy gives a deadline from the object's marks, the named moments
 // of its life. The object is due when now >= deadline, and never before. While a
-// mark that the policy needs is unset, there is no deadline.
+// mark that the policy needs is unset, there is no deadline. An object also falls
+// due when its last owner expires, or when [Engine.Expire] is called. Whatever the
+// cause, it stays while it is held, used or short of its NotBefore.
+// [Engine.Explain] says which of these apply.
 //
 // The deadline is computed anew on every change, always from the marks and never
 // from the time of the change. Say an object is put on 1 March with
@@ -23,7 +26,7 @@
 // free, and calls the handler. Until the claim an object takes changes, and a
 // change that returned nil is honoured. From the claim until the handler returns,
 // changes fail with [ErrExpiring], except those made with the handler's own
-// context: if these leave the object not due, it lives on.
+// context: if these leave the object held or not due, it lives on.
 //
 // Delivery is at least once. An object is forgotten only when its handler has
 // returned nil; errors and panics are retried. So write handlers that can be

@@ -32,7 +32,7 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 	cfg.setDefaults()
 	e := &Engine[V]{
 		cfg:     cfg,
-		rules:   rules.Rules{MaxAttempts: cfg.MaxAttempts},
+		rules:   rules.Rules{MaxAttempts: cfg.MaxAttempts, Scope: cfg.Scope, AutoStages: cfg.OnStage == nil},
 		backend: mem.New(cfg.Clock),
 		loop:    loop.New(cfg.Clock),
 	}
@@ -51,10 +51,10 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 
 // Put creates an object, or replaces its declaration.
 //
-// It keeps the marks that o does not name, and never moves Touched or Released
-// back. So repeating a Put never restarts a countdown, and a changed policy
-// counts from the same marks. Created, Touched and Released default to the time
-// of the first Put. Enabled is set when the policy starts to count from it, and
+// It only adds holds, keeps the marks that o does not name, and never moves Touched
+// or Released back. So repeating a Put never restarts a countdown, and a changed
+// policy counts from the same marks. Created, Touched and Released default to the
+// time of the first Put. Enabled is set when o.Policy starts to count from it, and
 // cleared when it stops.
 func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
 	c := e.newCall(ctx, o.Key)
@@ -105,8 +105,8 @@ func (e *Engine[V]) Unmark(ctx context.Context, key string, m retention.Mark) er
 // Touch moves the mark Touched to now, and returns the object's deadline, or the
 // zero time if it has none.
 //
-// On an object that is due it fails with [ErrExpired], unless [Config].Grace is
-// running and the touch makes the object not due.
+// On an object that is due it fails with [ErrExpired], unless the object is
+// [Blocked], or [Config].Grace is running and the touch makes it not due.
 func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, err error) {
 	c := e.newCall(ctx, key)
 	defer c.free()
@@ -120,16 +120,52 @@ func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, 
 	return c.deadline.Time(), nil
 }
 
+// Hold keeps an object from expiring, by any route, until the hold of that name
+// is released. A name has 1 to 1024 bytes. Holding twice under one name is holding
+// once. The object's dependents keep their own deadlines.
+func (e *Engine[V]) Hold(ctx context.Context, key, name string) error {
+	return e.change(ctx, "hold", key, name, func(c *call) error { return c.tx.Hold(c.key, c.name) })
+}
+
+// Release ends a hold, if the object has it. When the last hold or user goes, the
+// mark Released moves to now.
+func (e *Engine[V]) Release(ctx context.Context, key, name string) error {
+	return e.change(ctx, "release", key, name, func(c *call) error { return c.tx.Release(c.key, c.name) })
+}
+
 // Expire makes an object due now, whatever its policy, until that policy changes.
 // It cuts short the wait for a retry, and gives a [Failed] object new attempts.
-// It does not wait for the handler.
+// It does not wait for the handler. On an object that is held, used or short of
+// its NotBefore it fails with [ErrHeld].
 func (e *Engine[V]) Expire(ctx context.Context, key string) error {
 	return e.change(ctx, "expire", key, "", func(c *call) error { return c.tx.Expire(c.key) })
 }
 
-// Remove forgets an object without calling a handler.
+// Remove forgets an object without calling a handler. It fails with [ErrHeld] as
+// Expire does, and with [ErrHasDependents] on an owner whose cascade is not
+// [Orphan]. It clears the edges of many orphans in steps, between which the owner
+// is [Draining].
 func (e *Engine[V]) Remove(ctx context.Context, key string) error {
-	return e.change(ctx, "remove", key, "", func(c *call) error { return c.tx.Remove(c.key) })
+	c := e.newCall(ctx, key)
+	defer c.free()
+	err := c.update("remove", func(c *call) (err error) {
+		c.more, err = c.tx.StartRemove(c.key)
+		return err
+	})
+	for err == nil && c.more {
+		c.ctx = context.WithoutCancel(ctx) // it is too late to change nothing
+		err = c.update("remove", func(c *call) error {
+			c.more = c.tx.Sweep(c.key)
+			return nil
+		})
+	}
+	return err
+}
+
+// opens returns the first time from now on at which delivery may start. If that is
+// later than now, it also says what happens then.
+func (e *Engine[V]) opens(now driver.Instant) (at driver.Instant, why string) {
+	return driver.Max(now, e.rules.GraceEnd), "the grace period ends"
 }
 
 func (e *Engine[V]) change(ctx context.Context, op, key, name string, apply func(*call) error) error {

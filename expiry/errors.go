@@ -13,7 +13,7 @@ var (
 	// ErrInvalid means bad input or misuse, which no retry will mend.
 	ErrInvalid = rules.ErrInvalid
 
-	// ErrNotFound means that no object has the key.
+	// ErrNotFound means that no object has the key, or that of an edge.
 	ErrNotFound = rules.ErrNotFound
 
 	// ErrExpired means that a Touch came too late: the object is due.
@@ -21,6 +21,18 @@ var (
 
 	// ErrExpiring means that the object is on its way out, and takes no changes.
 	ErrExpiring = rules.ErrExpiring
+
+	// ErrHeld means that the object is held, used or short of its NotBefore.
+	ErrHeld = rules.ErrHeld
+
+	// ErrHasDependents means that Remove would leave dependents without their owner.
+	ErrHasDependents = rules.ErrHasDependents
+
+	// ErrCycle means that Owners and Uses would share a key or form a cycle.
+	ErrCycle = rules.ErrCycle
+
+	// ErrScope means that an edge would lead into another scope.
+	ErrScope = rules.ErrScope
 )
 
 // opError names the call that failed with err, if any.

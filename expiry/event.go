@@ -4,17 +4,19 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
 )
 
 // An Event tells a handler what has fallen due.
 type Event[V any] struct {
 	Key        string
 	Value      V
-	Generation uint64    // as in Status
-	Deadline   time.Time // as in Status
-	At         time.Time // when this event fell due
-	Cause      Cause     // the earliest that applies
-	Attempt    int       // from 1
+	Generation uint64         // as in Status
+	Deadline   time.Time      // as in Status
+	At         time.Time      // when this event fell due
+	Cause      Cause          // the earliest that applies; empty for a stage
+	Stage      retention.Mark // for OnStage only
+	Attempt    int            // from 1
 
 	// Claim grows with each claim of this object. Another system can use it as
 	// a fencing token, and refuse a request with a lower one than it has seen.
@@ -27,23 +29,29 @@ type Cause string
 // The causes.
 const (
 	DeadlinePassed Cause = "deadline-passed" // its own deadline came
+	OwnerExpired   Cause = "owner-expired"   // its last owner expired
 	Forced         Cause = "forced"          // Expire was called
 )
 
 var causes = [...]Cause{
 	rules.DeadlinePassed: DeadlinePassed,
+	rules.OwnerExpired:   OwnerExpired,
 	rules.Forced:         Forced,
 }
 
 func (e *Engine[V]) event(ev *rules.Event) Event[V] {
-	return Event[V]{
+	event := Event[V]{
 		Key:        ev.Key,
 		Value:      e.value(ev.Value),
 		Generation: ev.Generation,
 		Deadline:   ev.Deadline.Time(),
 		At:         ev.At.Time(),
-		Cause:      causes[ev.Cause],
+		Stage:      ev.Stage,
 		Attempt:    ev.Attempt,
 		Claim:      ev.Claim,
 	}
+	if ev.Stage == "" {
+		event.Cause = causes[ev.Cause]
+	}
+	return event
 }

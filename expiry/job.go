@@ -37,6 +37,9 @@ func newJob(rs *rules.Rules) *job {
 	return j
 }
 
+// staged reports whether j is for a stage, which always has a job of its own.
+func (j *job) staged() bool { return j.events[0].Stage != "" }
+
 // Value makes the job known to the rules, through any context derived from it.
 func (j *job) Value(key any) any {
 	if key == j.rules {
@@ -88,6 +91,9 @@ func (e *Engine[V]) work(ctx context.Context, j *job, done func(*job)) {
 }
 
 func (e *Engine[V]) handle(j *job) error {
+	if j.staged() {
+		return e.cfg.OnStage(j, e.event(&j.events[0]))
+	}
 	if e.cfg.OnExpire != nil {
 		return e.cfg.OnExpire(j, e.event(&j.events[0]))
 	}
@@ -110,7 +116,7 @@ func (p *panicError) Error() string { return fmt.Sprintf("panic: %v", p.value) }
 // judge turns a handler's error into the results of j, and logs the failures.
 func (e *Engine[V]) judge(j *job, err error) {
 	var each BatchError
-	if err != nil && e.cfg.OnExpireBatch != nil {
+	if err != nil && e.cfg.OnExpireBatch != nil && !j.staged() {
 		each, err = splitBatch(err, len(j.events))
 	}
 	var failed, first int
@@ -161,6 +167,9 @@ func (e *Engine[V]) logFailure(j *job, i int, err error, level slog.Level, msg s
 		slog.Int("attempt", j.events[i].Attempt),
 		slog.String("error", j.results[i].Error),
 	}, more...)
+	if j.staged() {
+		attrs = append(attrs, slog.String("stage", string(j.events[i].Stage)))
+	}
 	if p := (*panicError)(nil); errors.As(err, &p) {
 		attrs = append(attrs, slog.String("stack", string(p.stack)))
 	}

@@ -14,6 +14,9 @@ import (
 // every object.
 type Query struct {
 	Prefix string    // the key starts with this
+	Owner  string    // this key is in its Owners
+	Uses   string    // this key is in its Uses
+	Hold   string    // it has this hold
 	Phase  Phase     // the object is in this phase
 	DueBy  time.Time // the object has a deadline, and it is no later than this
 }
@@ -23,7 +26,8 @@ func (q *Query) filter() (driver.Filter, error) {
 	if phase < 0 {
 		return driver.Filter{}, rules.Invalidf("Query.Phase %.40q is not a phase", q.Phase)
 	}
-	f := driver.Filter{Prefix: q.Prefix, Phase: driver.Phase(phase)}
+	f := driver.Filter{Prefix: q.Prefix, Hold: q.Hold, Phase: driver.Phase(phase)}
+	f.Targets[driver.Owns], f.Targets[driver.Uses] = q.Owner, q.Uses
 	if !q.DueBy.IsZero() {
 		if f.DueBy = driver.Sooner(driver.At(q.DueBy), driver.Last); !f.DueBy.InRange() {
 			return f, rules.Invalidf("Query.DueBy is before year 1")
@@ -48,7 +52,7 @@ func (e *Engine[V]) List(ctx context.Context, q Query) iter.Seq2[Status[V], erro
 		// A loop that extends deadlines would meet its objects again, for ever.
 		seen := make(map[uint64]struct{})
 		for cursor := (driver.Cursor{}); !cursor.Done; {
-			page, err := e.backend.Scan(ctx, &f, &cursor)
+			page, err := driver.Scan(ctx, e.backend, &f, &cursor)
 			if err != nil {
 				yield(Status[V]{}, opError("list", err))
 				return

@@ -1,6 +1,7 @@
 package expiry
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -9,6 +10,11 @@ import (
 )
 
 // An Object declares something that expires.
+//
+// Holds, Owners and Uses are sets of at most 1024 names each. Owners and Uses are
+// its edges, which are checked like foreign keys when the write commits: their
+// targets exist ([ErrNotFound]), share no key and form no cycle ([ErrCycle]), and
+// lie in the object's scope or the global one ([ErrScope]).
 type Object[V any] struct {
 	// Key names the object, in 1 to 1024 bytes of any kind.
 	Key string
@@ -20,13 +26,35 @@ type Object[V any] struct {
 	// Policy gives the deadline. It is required: [retention.Never] means none.
 	Policy retention.Policy
 
+	// NotBefore is an optional minimum retention, which neither an owner nor
+	// Expire nor Remove undercuts. While it has no deadline, the object stays.
+	// A Put that omits it keeps it.
+	NotBefore retention.Policy
+
 	// Marks are moments that the caller knows, such as Created from its own
 	// database. An object has at most 64 besides the built-in ones.
 	Marks retention.Marks
+
+	// Holds are added to those that the object has. See [Engine.Hold].
+	Holds []string
+
+	// Stages are events on the way to the expiry, at most 64.
+	Stages []Stage
+
+	// Owners are the keys of objects that take this one along: it expires when
+	// the last of them does, if its own deadline does not come first. Even then,
+	// a Put that declares other owners, or none, rescues it.
+	Owners []string
+
+	// Uses are the keys of objects that do not expire while this one exists.
+	Uses []string
+
+	// Cascade says what becomes of the objects that this one owns.
+	Cascade Cascade
 }
 
 // A Status is the state of an object at one moment. It shares no memory with the
-// Engine, but for what Value points to.
+// Engine, but for what Value points to. Its Holds, Owners and Uses are sorted.
 type Status[V any] struct {
 	Object[V]
 
@@ -36,7 +64,11 @@ type Status[V any] struct {
 	Phase Phase
 
 	// Deadline is the object's own deadline, or the zero time if it has none.
+	// It includes NotBefore, and the delay of a Required stage that has succeeded.
 	Deadline time.Time
+
+	// Dependents and Users count the objects that have it in Owners and Uses.
+	Dependents, Users int
 
 	// Attempts counts the claims of the event that is being tried, and
 	// LastError tells why the last one failed.
@@ -50,7 +82,9 @@ type Phase string
 // An object is in the first phase that fits.
 const (
 	Expiring Phase = "expiring" // its OnExpire is running
+	Draining Phase = "draining" // its cascade has begun; it takes only Hold and Release
 	Failed   Phase = "failed"   // a handler gave up; it stays until Expire
+	Blocked  Phase = "blocked"  // it is due, but held or used
 	Retrying Phase = "retrying" // a handler failed or snoozed, and will be called again
 	Due      Phase = "due"      // it waits for delivery
 	Live     Phase = "live"     // it is not due
@@ -60,6 +94,8 @@ var phases = [driver.NumPhases]Phase{
 	driver.Live:     Live,
 	driver.Due:      Due,
 	driver.Retrying: Retrying,
+	driver.Blocked:  Blocked,
+	driver.Draining: Draining,
 	driver.Failed:   Failed,
 	driver.Expiring: Expiring,
 }
@@ -67,22 +103,42 @@ var phases = [driver.NumPhases]Phase{
 // declare converts o for the rules, and checks it.
 func (e *Engine[V]) declare(o *Object[V], to *rules.Object) error {
 	*to = rules.Object{Key: o.Key, Value: o.Value, Policy: o.Policy, Marks: o.Marks}
+	if !o.NotBefore.IsZero() || len(o.Holds)+len(o.Stages)+len(o.Owners)+len(o.Uses) > 0 || o.Cascade != DependentsFirst {
+		to.Ties = &rules.Ties{
+			NotBefore: o.NotBefore,
+			Holds:     o.Holds,
+			Owners:    o.Owners,
+			Uses:      o.Uses,
+			Stages:    declareStages(o.Stages),
+			Cascade:   driver.Cascade(o.Cascade),
+		}
+	}
 	return to.Check()
 }
 
 func (e *Engine[V]) status(r *driver.Record, now driver.Instant) Status[V] {
+	ties := r.Ties()
+	try, _ := rules.CurrentTry(r)
 	return Status[V]{
 		Object: Object[V]{
-			Key:    r.Key,
-			Value:  e.value(r.Value),
-			Policy: r.Policy,
-			Marks:  r.Marks.Map(),
+			Key:       r.Key,
+			Value:     e.value(r.Value),
+			Policy:    r.Policy,
+			NotBefore: ties.NotBefore,
+			Marks:     r.Marks.Map(),
+			Holds:     slices.Clone(ties.Holds),
+			Stages:    reportStages(ties.Stages),
+			Owners:    slices.Clone(ties.Edges[driver.Owns]),
+			Uses:      slices.Clone(ties.Edges[driver.Uses]),
+			Cascade:   Cascade(ties.Cascade),
 		},
 		Generation: r.Generation,
 		Phase:      phases[r.Phase(now)],
 		Deadline:   r.Deadline.Time(),
-		Attempts:   r.Try.Attempts,
-		LastError:  r.Try.LastError,
+		Dependents: ties.Referrers[driver.Owns],
+		Users:      ties.Referrers[driver.Uses],
+		Attempts:   try.Attempts,
+		LastError:  try.LastError,
 	}
 }
 

@@ -15,15 +15,16 @@ type Stats struct {
 	Now time.Time
 
 	// Objects is how many there are. The next fields count them by [Phase].
-	Objects                               int
-	Live, Due, Retrying, Failed, Expiring int
+	Objects                                                  int
+	Live, Due, Retrying, Blocked, Failed, Draining, Expiring int
 
 	// NextWake is the earliest time at which there is work to do, which is past
 	// if there is a backlog. It is zero if there is none.
 	NextWake time.Time
 
 	// OldestDue is when the oldest event fell due that is waiting, being
-	// handled or being retried. It is zero if there is none.
+	// handled or being retried. It is zero if there is none. Objects that are
+	// blocked or have failed wait for a call, and do not count.
 	OldestDue time.Time
 
 	// Deliveries by this Engine since New, by outcome. Errored ones will be
@@ -50,6 +51,8 @@ func (e *Engine[V]) Stats(ctx context.Context) (Stats, error) {
 		Live:      c.Phases[driver.Live],
 		Due:       c.Phases[driver.Due],
 		Retrying:  c.Phases[driver.Retrying],
+		Blocked:   c.Phases[driver.Blocked],
+		Draining:  c.Phases[driver.Draining],
 		Failed:    c.Phases[driver.Failed],
 		Expiring:  c.Phases[driver.Expiring],
 		NextWake:  c.NextWake.Time(),

@@ -64,7 +64,8 @@ func (tx *Tx[V]) do(op, key string, apply func(*rules.Tx) error) error {
 // Now returns the time of the transaction, which does not move.
 func (tx *Tx[V]) Now() time.Time { return tx.now.Time() }
 
-// Put is [Engine.Put] within the transaction.
+// Put is [Engine.Put] within the transaction. Its edges are checked when the
+// transaction commits, so it may name an object that a later Put creates.
 func (tx *Tx[V]) Put(o Object[V]) error {
 	return tx.do("put", o.Key, func(t *rules.Tx) error {
 		var declared rules.Object
@@ -112,12 +113,23 @@ func (tx *Tx[V]) Touch(key string) (deadline time.Time, err error) {
 	return deadline, err
 }
 
+// Hold is [Engine.Hold] within the transaction.
+func (tx *Tx[V]) Hold(key, name string) error {
+	return tx.do("hold", key, func(t *rules.Tx) error { return t.Hold(key, name) })
+}
+
+// Release is [Engine.Release] within the transaction.
+func (tx *Tx[V]) Release(key, name string) error {
+	return tx.do("release", key, func(t *rules.Tx) error { return t.Release(key, name) })
+}
+
 // Expire is [Engine.Expire] within the transaction.
 func (tx *Tx[V]) Expire(key string) error {
 	return tx.do("expire", key, func(t *rules.Tx) error { return t.Expire(key) })
 }
 
-// Remove is [Engine.Remove] within the transaction.
+// Remove is [Engine.Remove] within the transaction. It clears the edges of all
+// orphans at once, so for an owner of very many prefer the Engine's.
 func (tx *Tx[V]) Remove(key string) error {
 	return tx.do("remove", key, func(t *rules.Tx) error { return t.Remove(key) })
 }

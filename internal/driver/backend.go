@@ -4,10 +4,7 @@
 // transactions. It knows nothing of the life cycle: package rules does.
 package driver
 
-import (
-	"context"
-	"strings"
-)
+import "context"
 
 // A Backend holds the records of one engine. Its methods may be called
 // concurrently.
@@ -44,6 +41,10 @@ type Source interface {
 	// NextID returns a generation greater than those of all earlier objects.
 	NextID() (uint64, error)
 
+	// Referrers returns the first n objects of a generation above after that
+	// have an edge of the given kind to key, in order of generation.
+	Referrers(key string, kind Kind, after uint64, n int) ([]Referrer, error)
+
 	// Queue appends to dst the first records in order of Wake: at most n, and
 	// none after the first that wakes later than now.
 	Queue(dst []Position, n int, now Instant) ([]Position, error)
@@ -51,33 +52,6 @@ type Source interface {
 	// NthWake returns the Wake of the nth record in that order, counting from
 	// 1, or none.
 	NthWake(n int) (Instant, error)
-}
-
-// A Filter selects objects. Its zero fields match all.
-type Filter struct {
-	Prefix string
-	Phase  Phase
-	DueBy  Instant // if set, a scan goes in order of Deadline
-}
-
-// Match reports whether f selects r at the given time.
-func (f *Filter) Match(r *Record, now Instant) bool {
-	return r.Exists() &&
-		strings.HasPrefix(r.Key, f.Prefix) &&
-		(f.Phase == Absent || f.Phase == r.Phase(now)) &&
-		(f.DueBy.IsZero() || r.Deadline.Reached(f.DueBy))
-}
-
-// A Cursor is the progress of a scan, which starts with the zero Cursor.
-type Cursor struct {
-	After Position // its meaning is the store's own
-	Done  bool
-}
-
-// A Page is a part of a scan.
-type Page struct {
-	Records []Record
-	Now     Instant
 }
 
 // A Census describes all the records at one time.

@@ -10,6 +10,7 @@ type Record struct {
 	Value      any    // the user's value in memory, and its encoding elsewhere
 	Policy     retention.Policy
 	Marks      Marks
+	Tied       *Ties // nil in a plain object
 	Delivery
 	Schedule
 }
@@ -41,8 +42,9 @@ type Delivery struct {
 
 // A Claim is the right to run the one handler of a key.
 type Claim struct {
-	Life uint64 // the generation that was claimed; 0: there is no claim
-	Void bool   // the event was overtaken, so the handler's result is dropped
+	Life  uint64         // the generation that was claimed; 0: there is no claim
+	Stage retention.Mark // "": the claim is of the expiry
+	Void  bool           // the event was overtaken, so the handler's result is dropped
 }
 
 // Active reports whether there is a claim.

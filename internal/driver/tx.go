@@ -39,6 +39,7 @@ type Change struct {
 type Footprint struct {
 	Stored bool
 	Rank   uint64
+	Tied   *Ties
 	Schedule
 }
 
@@ -87,7 +88,7 @@ func (t *Tx) Get(key string) *Record {
 	if t.err == nil {
 		t.err = t.src.Load(&c.Record)
 	}
-	c.Was = Footprint{Stored: c.Stored(), Rank: c.Rank(), Schedule: c.Schedule}
+	c.Was = Footprint{Stored: c.Stored(), Rank: c.Rank(), Tied: c.Tied, Schedule: c.Schedule}
 	return &c.Record
 }
 
@@ -106,6 +107,14 @@ func (t *Tx) NextID() (id uint64) {
 		id, t.err = t.src.NextID()
 	}
 	return id
+}
+
+// Referrers is that of the Source: it does not see the transaction's changes.
+func (t *Tx) Referrers(key string, kind Kind, after uint64, n int) (page []Referrer) {
+	if t.err == nil {
+		page, t.err = t.src.Referrers(key, kind, after, n)
+	}
+	return page
 }
 
 // NthWake is that of the Source: it does not see the transaction's changes.

@@ -72,6 +72,9 @@ func (l *Loop) Run(ctx context.Context, step func() time.Time, drain func()) err
 	return nil
 }
 
+// Running reports whether Run is running.
+func (l *Loop) Running() bool { return l.running.Load() }
+
 // Notify tells the loop of work that falls due at the given time. The caller
 // must first have put that work where step will see it.
 func (l *Loop) Notify(at time.Time) {

@@ -26,6 +26,7 @@ const nsecBits = 30
 type extra struct {
 	generation uint64
 	named      []driver.NamedMark
+	ties       *driver.Ties
 	delivery   driver.Delivery
 	schedule   driver.Schedule
 }
@@ -41,7 +42,7 @@ func regular(s *driver.Schedule) bool {
 }
 
 func plain(r *driver.Record) bool {
-	return regular(&r.Schedule) && len(r.Marks.Named) == 0 && r.Claims == 0 && r.Forced.IsZero()
+	return regular(&r.Schedule) && r.Tied == nil && len(r.Marks.Named) == 0 && r.Claims == 0 && r.Forced.IsZero()
 }
 
 func (s *Store) packLocked(e *entry, r *driver.Record) {
@@ -57,7 +58,7 @@ func (s *Store) packLocked(e *entry, r *driver.Record) {
 	if e.extra == nil {
 		e.extra = s.newExtraLocked()
 	}
-	*e.extra = extra{generation: r.Generation, named: r.Marks.Named, delivery: r.Delivery, schedule: r.Schedule}
+	*e.extra = extra{generation: r.Generation, named: r.Marks.Named, ties: r.Tied, delivery: r.Delivery, schedule: r.Schedule}
 }
 
 // unpack fills in r, which is empty but for its key.
@@ -71,7 +72,7 @@ func (e *entry) unpack(r *driver.Record, wake time.Time, rank uint64) {
 	}
 	r.Generation, r.Schedule = rank, e.schedule(wake)
 	if x := e.extra; x != nil {
-		r.Generation, r.Marks.Named, r.Delivery = x.generation, x.named, x.delivery
+		r.Generation, r.Marks.Named, r.Tied, r.Delivery = x.generation, x.named, x.ties, x.delivery
 	}
 }
 

@@ -21,6 +21,7 @@ type Store struct {
 	lastID  uint64
 	records index.Index[string, entry] // all of them, by Wake
 	orders  orders
+	edges   edges
 	tally   tally
 	spare   []*extra
 }
@@ -62,6 +63,9 @@ func (s *Store) writeLocked(c *driver.Change) {
 	s.tally.add(&c.Was.Schedule, c.Was.Rank, -1)
 	s.tally.add(&c.Schedule, c.Rank(), +1)
 	s.orders.move(c)
+	if c.Tied != nil || c.Was.Tied != nil {
+		s.edges.apply(c)
+	}
 	if c.Stored() {
 		s.packLocked(s.records.Set(c.Key, c.Wake.Time(), c.Rank()), &c.Record)
 		return

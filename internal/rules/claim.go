@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
 )
 
 // A Cause is why an object fell due.
@@ -34,37 +35,66 @@ type Event struct {
 	Deadline driver.Instant
 	At       driver.Instant
 	Cause    Cause
+	Stage    retention.Mark // "": the event is the expiry
 	Attempt  int
 }
 
-// Next returns the record with the first event in the store's open queue. If
-// there is none, it returns the time to look again, as [driver.Tx.Head] does.
-func (t *Tx) Next() (r *driver.Record, next driver.Instant) {
-	return t.store.Head()
+// HasStage reports whether the work for which r has woken is a stage.
+func HasStage(r *driver.Record) bool {
+	s, _ := nextStage(r)
+	return s != nil && !sweeping(r)
 }
 
-// Claim claims the event of a record that Next returned.
+// Advance does the work for which r has woken, if that needs no handler, and
+// reports whether it did.
+func (t *Tx) Advance(r *driver.Record) bool {
+	if r.Tied == nil {
+		return false
+	}
+	switch s, _ := nextStage(r); {
+	case sweeping(r):
+		t.sweep(r)
+	case s != nil && t.rules.AutoStages:
+		t.complete(r, s)
+		t.save(r)
+	case s == nil && awaitsDependents(r):
+		r.EditTies().Drain = driver.Drain{Since: r.DueAt}
+		t.sweep(r)
+	default:
+		return false
+	}
+	return true
+}
+
+// Claim claims the event for which r has woken, once Advance has declined it.
 func (t *Tx) Claim(r *driver.Record) Event {
-	r.Claims++
-	r.Claim = driver.Claim{Life: r.Generation}
-	r.Try.Attempts++
-	r.Try.RetryAt = driver.Instant{}
-	t.save(r)
-	return Event{
-		Ticket:   ticket(r),
-		Value:    r.Value,
-		Deadline: r.Deadline,
-		At:       r.DueAt,
-		Cause:    cause(r),
-		Attempt:  r.Try.Attempts,
+	ev := Event{Value: r.Value, Deadline: r.Deadline, At: r.DueAt}
+	if s, _ := nextStage(r); s != nil {
+		ev.Stage, ev.At = s.Name, s.At
+	} else {
+		_, ev.Cause = cause(r)
+		if draining(r) {
+			r.EditTies().Drain = driver.Drain{}
+		}
 	}
+	r.Claims++
+	r.Claim = driver.Claim{Life: r.Generation, Stage: ev.Stage}
+	try := editTry(r, ev.Stage)
+	try.Attempts++
+	try.RetryAt = driver.Instant{}
+	ev.Ticket, ev.Attempt = ticket(r), try.Attempts
+	t.save(r)
+	return ev
 }
 
-func cause(r *driver.Record) Cause {
-	if r.Deadline == r.DueAt {
-		return DeadlinePassed
+// editTry returns the attempts at the named stage of r, or at its expiry, for
+// the caller to change.
+func editTry(r *driver.Record, stage retention.Mark) *driver.Try {
+	if stage == "" {
+		return &r.Try
 	}
-	return Forced
+	stages := editStages(r)
+	return &stages[findStage(stages, stage)].Try
 }
 
 // A Claimant is a running handler. A context carries one as its value for the

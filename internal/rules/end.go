@@ -1,11 +1,26 @@
 package rules
 
-import "github.com/lapse/lapse/internal/driver"
+import (
+	"fmt"
+	"math"
+
+	"github.com/lapse/lapse/internal/driver"
+)
 
 // Expire makes an object due now, and revives one that has failed.
 func (t *Tx) Expire(key string) error {
-	r, err := t.changeable(key)
+	r, err := t.Get(key)
 	if err != nil {
+		return err
+	}
+	may := t.mayChange
+	if failedStage(r) != nil { // nothing else could end it, if it is also draining
+		may = t.mayHold
+	}
+	if err := may(r); err != nil {
+		return err
+	}
+	if err := t.mayEnd(r); err != nil {
 		return err
 	}
 	r.Forced = driver.Sooner(r.Forced, t.now)
@@ -18,18 +33,45 @@ func (t *Tx) Expire(key string) error {
 	return nil
 }
 
-// Remove forgets an object without a handler.
-func (t *Tx) Remove(key string) error {
+// StartRemove forgets an object without a handler. If it reports more, the object
+// has too many dependents for one transaction, and Sweep must follow.
+func (t *Tx) StartRemove(key string) (more bool, err error) {
 	r, err := t.changeable(key)
 	if err != nil {
+		return false, err
+	}
+	if err := t.mayEnd(r); err != nil {
+		return false, err
+	}
+	ties := r.Ties()
+	if n := ties.Referrers[driver.Owns]; n > 0 && ties.Cascade != driver.Orphan {
+		return false, fmt.Errorf("%w: %s; use Expire, or put it with the cascade Orphan",
+			ErrHasDependents, List(t.someReferrers(r, driver.Owns), n))
+	}
+	t.end(r, t.now)
+	return t.Sweep(key), nil
+}
+
+// Remove forgets an object without a handler, however many dependents it has.
+func (t *Tx) Remove(key string) error {
+	if _, err := t.StartRemove(key); err != nil {
 		return err
 	}
-	t.forget(r)
+	// A sweep would also miss the edges that this transaction added.
+	if r := t.store.Get(key); r.Exists() {
+		dependents, _ := t.referrers(r, driver.Owns, math.MaxInt)
+		r.EditTies()
+		for _, d := range dependents {
+			t.disown(t.store.Get(d), r)
+		}
+		t.forget(r)
+	}
 	return nil
 }
 
-// forget ends r's life. Only an active claim outlasts it.
+// forget drops r, which has no referrers. Only an active claim outlasts it.
 func (t *Tx) forget(r *driver.Record) {
+	ties := r.Tied
 	var left driver.Delivery
 	if r.Claim.Active() {
 		left.Claims, left.Claim = r.Claims, r.Claim
@@ -37,4 +79,7 @@ func (t *Tx) forget(r *driver.Record) {
 	}
 	*r = driver.Record{Key: r.Key, Delivery: left}
 	t.save(r)
+	if ties != nil {
+		t.unlink(&ties.Edges, false)
+	}
 }

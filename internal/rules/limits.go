@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"fmt"
+
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/mark"
 	"github.com/lapse/lapse/retention"
@@ -8,17 +10,33 @@ import (
 
 // The limits on an object.
 const (
-	MaxKey   = 1024 // bytes
-	maxMarks = 64   // besides the built-in ones
+	MaxKey    = 1024 // bytes
+	maxMarks  = 64   // besides the built-in ones and those of stages
+	maxStages = 64
+	maxEdges  = 1024 // owners, uses or holds
 )
 
 // CheckKey refuses a key that no object can have.
-func CheckKey(key string) error {
+func CheckKey(key string) error { return checkName("the key", key) }
+
+func checkName(what, name string) error {
 	switch {
-	case key == "":
-		return Invalidf("the key is empty")
-	case len(key) > MaxKey:
-		return Invalidf("the key has %d bytes, over the limit of %d", len(key), MaxKey)
+	case name == "":
+		return Invalidf("%s is empty", what)
+	case len(name) > MaxKey:
+		return Invalidf("%s has %d bytes, over the limit of %d", what, len(name), MaxKey)
+	}
+	return nil
+}
+
+func checkNames(what, plural string, names []string) error {
+	if len(names) > maxEdges {
+		return tooMany(len(names), plural, maxEdges)
+	}
+	for _, name := range names {
+		if err := checkName(what, name); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -44,7 +62,7 @@ func checkMarks(marks retention.Marks) error {
 	if len(marks) == 0 {
 		return nil
 	}
-	if len(marks) > maxMarks+driver.NumBuiltin {
+	if len(marks) > maxMarks+maxStages+driver.NumBuiltin {
 		return tooMany(len(marks), "marks", maxMarks)
 	}
 	for name, at := range marks {
@@ -62,10 +80,66 @@ func checkMarks(marks retention.Marks) error {
 }
 
 func checkMarkCount(r *driver.Record) error {
-	if n := len(r.Marks.Named); n > maxMarks {
+	n := len(r.Marks.Named)
+	if n > maxMarks {
+		for _, s := range r.Ties().Stages {
+			if done(r, &s) {
+				n--
+			}
+		}
+	}
+	if n > maxMarks {
 		return tooMany(n, "marks", maxMarks)
 	}
 	return nil
+}
+
+func checkStages(stages []driver.Stage) error {
+	if len(stages) > maxStages {
+		return tooMany(len(stages), "stages", maxStages)
+	}
+	for i := range stages {
+		if err := checkMarkName(stages[i].Name); err != nil {
+			return fmt.Errorf("Stages[%d]: %w", i, err)
+		}
+		if err := checkStage(stages, i); err != nil {
+			return fmt.Errorf("stage %q: %w", stages[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func checkStage(stages []driver.Stage, i int) error {
+	s := &stages[i]
+	hasBefore := s.Before != retention.Period{}
+	switch {
+	case driver.IsBuiltin(s.Name):
+		return Invalidf("its name is that of a built-in mark")
+	case findStage(stages, s.Name) != i:
+		return Invalidf("two stages have this name")
+	case s.Required && !hasBefore:
+		return Invalidf("Required needs Before")
+	case hasBefore == !s.Policy.IsZero():
+		return Invalidf("it needs either Policy or a Before above zero, and not both")
+	case hasBefore:
+		return checkPolicy("Before", retention.Relative(s.Before))
+	}
+	for j := i; j < len(stages); j++ {
+		if s.Policy.CountsFrom(stages[j].Name) {
+			return Invalidf("it counts from stage %q, and may count only from an earlier one", stages[j].Name)
+		}
+	}
+	return checkPolicyAmong("Policy", s.Policy, stages)
+}
+
+// checkPolicyAmong checks a policy of an object with the given stages.
+func checkPolicyAmong(field string, p retention.Policy, stages []driver.Stage) error {
+	for i := range stages {
+		if s := &stages[i]; isBefore(s) && p.CountsFrom(s.Name) {
+			return Invalidf("%s counts from stage %q, which counts back from the deadline", field, s.Name)
+		}
+	}
+	return checkPolicy(field, p)
 }
 
 func tooMany(n int, what string, limit int) error {

@@ -7,9 +7,13 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-// declareMarks sets the marks of a Put, and the defaults of a new object.
-func (t *Tx) declareMarks(r *driver.Record, marks retention.Marks) {
-	for name, when := range marks {
+// declareMarks sets the marks of a Put, and the defaults of a new object. It leaves
+// those of stages to retime.
+func (t *Tx) declareMarks(r *driver.Record, o *Object) {
+	for name, when := range o.Marks {
+		if o.Ties != nil && findStage(o.Ties.Stages, name) >= 0 {
+			continue
+		}
 		at := driver.At(when)
 		if name == retention.Touched || name == retention.Released {
 			at = driver.Max(at, r.Marks.Get(name))
@@ -53,10 +57,10 @@ func (t *Tx) toggleMark(key string, name retention.Mark, at driver.Instant) erro
 	}
 	next := *r
 	next.Marks.Set(name, at)
-	if err := checkMarkCount(&next); err != nil {
-		return err
+	if i := findStage(r.Ties().Stages, name); i >= 0 && at.IsZero() {
+		t.rewind(&next, &editStages(&next)[i])
 	}
-	return t.replace(r, &next)
+	return t.replace(r, &next, nil)
 }
 
 // Touch moves the mark Touched to now, and returns the new deadline.
@@ -70,7 +74,7 @@ func (t *Tx) Touch(key string) (driver.Instant, error) {
 	if r.DueAt.Reached(t.now) && !t.mayTouchDue(next) {
 		return driver.Instant{}, fmt.Errorf("%w since %v", ErrExpired, r.DueAt)
 	}
-	if err := t.replace(r, &next); err != nil {
+	if err := t.replace(r, &next, nil); err != nil {
 		return driver.Instant{}, err
 	}
 	return r.Deadline, nil
@@ -78,9 +82,9 @@ func (t *Tx) Touch(key string) (driver.Instant, error) {
 
 // mayTouchDue reports whether an object that is due may become touched.
 func (t *Tx) mayTouchDue(touched driver.Record) bool {
-	if expiring(&touched) { // so the caller is its handler
+	if guarded(&touched) || expiring(&touched) { // blocked, or the caller is its handler
 		return true
 	}
-	t.reschedule(&touched)
+	t.reschedule(&touched, nil)
 	return t.now.Before(t.rules.GraceEnd) && !touched.DueAt.Reached(t.now)
 }

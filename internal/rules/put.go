@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"cmp"
+
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/retention"
 )
@@ -11,6 +13,32 @@ type Object struct {
 	Value  any
 	Policy retention.Policy
 	Marks  retention.Marks
+	Ties   *Ties // nil: it declares none
+}
+
+// Ties are what a Put declares of an object that is not plain.
+type Ties struct {
+	NotBefore           retention.Policy
+	Holds, Owners, Uses []string
+	Stages              []driver.Stage
+	Cascade             driver.Cascade
+}
+
+var noTies Ties
+
+func (o *Ties) check(policy retention.Policy) error {
+	if o.Cascade > driver.Orphan {
+		return Invalidf("Cascade is %d, which is none of the three", o.Cascade)
+	}
+	err := cmp.Or(
+		checkNames("a hold's name", "holds", o.Holds),
+		checkNames("an owner's key", "owners", o.Owners),
+		checkNames("a key in Uses", "uses", o.Uses),
+		checkStages(o.Stages))
+	if err != nil {
+		return err
+	}
+	return checkPolicyAmong("Policy", policy, o.Stages)
 }
 
 // Check refuses an Object that is invalid whatever the store holds. It needs no
@@ -21,6 +49,11 @@ func (o *Object) Check() error {
 	}
 	if err := checkPolicy("Policy", o.Policy); err != nil {
 		return err
+	}
+	if o.Ties != nil {
+		if err := o.Ties.check(o.Policy); err != nil {
+			return err
+		}
 	}
 	return checkMarks(o.Marks)
 }
@@ -36,17 +69,48 @@ func (t *Tx) Put(o *Object) error {
 	}
 	next := *r
 	next.Value = o.Value
-	t.declareMarks(&next, o.Marks)
+	t.declareMarks(&next, o)
 	t.setPolicy(&next, o.Policy, o.Marks)
-	if err := checkMarkCount(&next); err != nil {
-		return err
-	}
 	if !next.Exists() {
 		if next.Generation = t.store.NextID(); !next.Exists() {
 			return t.store.Err()
 		}
 	}
-	return t.replace(r, &next)
+	if o.Ties == nil && r.Tied == nil {
+		return t.replace(r, &next, o.Marks)
+	}
+	return t.putTied(r, &next, o)
+}
+
+// putTied completes a Put of an object that has or had ties.
+func (t *Tx) putTied(r, next *driver.Record, o *Object) error {
+	old, ties, declared := r.Ties(), next.EditTies(), cmp.Or(o.Ties, &noTies)
+	if !declared.NotBefore.IsZero() {
+		ties.NotBefore = declared.NotBefore
+	}
+	if !ties.NotBefore.IsZero() {
+		if err := checkPolicyAmong("NotBefore", ties.NotBefore, declared.Stages); err != nil {
+			return err
+		}
+	}
+	if ties.Holds = union(ties.Holds, declared.Holds); len(ties.Holds) > maxEdges {
+		return tooMany(len(ties.Holds), "holds", maxEdges)
+	}
+	ties.Cascade = declared.Cascade
+	ties.Edges[driver.Uses] = union(nil, declared.Uses)
+	declareOwners(ties, union(nil, declared.Owners))
+	declareStages(next, ties, declared.Stages)
+
+	added, removed := gained(old, ties), gained(ties, old)
+	if err := t.mayLink(&added); err != nil {
+		return err
+	}
+	if err := t.replace(r, next, o.Marks); err != nil {
+		return err
+	}
+	t.link(r.Key, &added)
+	t.unlink(&removed, true)
+	return nil
 }
 
 // SetPolicy replaces an object's policy.
@@ -58,9 +122,12 @@ func (t *Tx) SetPolicy(key string, p retention.Policy) error {
 	if err != nil {
 		return err
 	}
+	if err := checkPolicyAmong("the policy", p, r.Ties().Stages); err != nil {
+		return err
+	}
 	next := *r
 	t.setPolicy(&next, p, nil)
-	return t.replace(r, &next)
+	return t.replace(r, &next, nil)
 }
 
 // setPolicy gives r the policy p, in a call that also declares the given marks.

@@ -38,27 +38,40 @@ func (rs *Rules) LastAttempt(attempt int) bool {
 }
 
 // Settle ends a claim. A result counts only under its own claim, so settling one
-// twice does no harm.
-func (t *Tx) Settle(res *Result) {
+// twice does no harm. Dependents that go after their owner fall due at the given
+// time, which is not after now.
+func (t *Tx) Settle(res *Result, at driver.Instant) {
 	r := t.store.Get(res.Key)
 	if ticket(r) != res.Ticket {
 		return
 	}
-	void := r.Claim.Void
+	claim := r.Claim
 	r.Claim = driver.Claim{}
 	switch {
-	case void:
-		r.Try = driver.Try{}
-		if r.DueAt.Reached(t.now) {
-			r.Try.RetryAt = t.now.Add(minWait)
+	case claim.Void:
+		if claim.Stage == "" || claim.Life != r.Generation {
+			t.restart(r)
 		}
-	case res.Outcome == Succeeded:
-		t.forget(r)
-		return
+	case res.Outcome != Succeeded:
+		t.postpone(editTry(r, claim.Stage), res)
+	case claim.Stage != "":
+		stages := r.Ties().Stages
+		t.complete(r, &stages[findStage(stages, claim.Stage)])
 	default:
-		t.postpone(&r.Try, res)
+		if t.end(r, at); r.Exists() {
+			t.sweep(r) // most owners have few dependents, and are gone at once
+		}
+		return
 	}
 	t.save(r)
+}
+
+// restart lets an object that outlived its handler start afresh.
+func (t *Tx) restart(r *driver.Record) {
+	r.Try = driver.Try{}
+	if expiresAt(r).Reached(t.now) {
+		r.Try.RetryAt = t.now.Add(minWait)
+	}
 }
 
 // postpone records an attempt that did not succeed.

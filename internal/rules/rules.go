@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
 )
 
 // The errors of package expiry, which documents them.
@@ -18,6 +19,11 @@ var (
 	ErrNotFound = errors.New("not found")
 	ErrExpired  = errors.New("already due")
 	ErrExpiring = errors.New("expiry under way")
+
+	ErrHeld          = errors.New("held")
+	ErrHasDependents = errors.New("it has dependents")
+	ErrCycle         = errors.New("cycle")
+	ErrScope         = errors.New("out of scope")
 )
 
 // Invalidf returns an ErrInvalid with the given cause.
@@ -27,8 +33,10 @@ func Invalidf(format string, args ...any) error {
 
 // Rules holds the settings of one engine. It does not change once in use.
 type Rules struct {
-	MaxAttempts int            // 0: no limit
-	GraceEnd    driver.Instant // none: there is no grace period
+	MaxAttempts int                     // 0: no limit
+	GraceEnd    driver.Instant          // none: there is no grace period
+	Scope       func(key string) string // nil: every key is global
+	AutoStages  bool                    // stages have no handler, and succeed at once
 }
 
 // A Tx applies the rules within one transaction.
@@ -37,6 +45,7 @@ type Tx struct {
 	ctx   context.Context // only for the claims that it carries
 	store *driver.Tx
 	now   driver.Instant
+	edges *edgeLog // nil until a Put changes an edge
 }
 
 // Begin returns a Tx for calls that were made with ctx.
@@ -59,10 +68,14 @@ func (t *Tx) load(key string) (*driver.Record, error) {
 // Get returns the object under key. The caller must not change it.
 func (t *Tx) Get(key string) (*driver.Record, error) {
 	r, err := t.load(key)
-	if err == nil && !r.Exists() {
-		err = ErrNotFound
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	if !r.Exists() {
+		return nil, ErrNotFound
+	}
+	t.catchUp(r)
+	return r, nil
 }
 
 // changeable returns the object under key if the caller may change it.
@@ -74,17 +87,34 @@ func (t *Tx) changeable(key string) (*driver.Record, error) {
 	return r, t.mayChange(r)
 }
 
+// mayChange refuses a change, or a new edge, to an object on its way out.
 func (t *Tx) mayChange(r *driver.Record) error {
-	if expiring(r) && !t.ownsClaim(r) {
+	err := t.mayHold(r)
+	if err == nil && draining(r) {
+		err = fmt.Errorf("%w: it is draining, and its dependents are going", ErrExpiring)
+	}
+	return err
+}
+
+// mayHold refuses a change that comes too late to stop r's handler.
+func (t *Tx) mayHold(r *driver.Record) error {
+	switch {
+	case r.Ties().Drain.Ended:
+		return fmt.Errorf("%w: its life is over, and its edges are being cleared", ErrExpiring)
+	case expiring(r) && !t.ownsClaim(r):
 		return fmt.Errorf("%w: its handler is running", ErrExpiring)
 	}
 	return nil
 }
 
-// replace saves next, a caller's edit of r, unless it would expire out of range.
-func (t *Tx) replace(r, next *driver.Record) error {
-	if at := t.reschedule(next); !at.IsZero() {
+// replace saves next, a caller's edit of r that may declare marks, unless it would
+// be over a limit.
+func (t *Tx) replace(r, next *driver.Record, declared retention.Marks) error {
+	if at := t.reschedule(next, declared); !at.IsZero() {
 		return Invalidf("the deadline would fall in year %d, after 9999; use retention.Never to keep the object", at.Time().Year())
+	}
+	if err := checkMarkCount(next); err != nil {
+		return err
 	}
 	t.spare(next)
 	*r = *next
@@ -94,7 +124,7 @@ func (t *Tx) replace(r, next *driver.Record) error {
 
 // save saves a change to r that cannot be refused.
 func (t *Tx) save(r *driver.Record) {
-	t.reschedule(r)
+	t.reschedule(r, nil)
 	t.store.Save(r)
 }
 
@@ -103,6 +133,6 @@ func (t *Tx) save(r *driver.Record) {
 // then fell due again.
 func (t *Tx) spare(r *driver.Record) {
 	if expiring(r) {
-		r.Claim.Void = !r.DueAt.Reached(t.now)
+		r.Claim.Void = !expiresAt(r).Reached(t.now)
 	}
 }

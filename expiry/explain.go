@@ -1,0 +1,212 @@
+package expiry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
+)
+
+// An Explanation answers two questions about an object: when does it go, and why
+// is it still here? String answers them in words. It never holds the value.
+type Explanation struct {
+	Key    string
+	Phase  Phase
+	Policy retention.Policy
+
+	// Deadline is as in Status. At is when the object falls due by any Cause,
+	// or zero while it has no such time.
+	Deadline time.Time
+	At       time.Time
+	Cause    Cause
+
+	// WaitsFor names the unset marks that the policy or NotBefore counts from,
+	// and the Required stages that have not succeeded.
+	WaitsFor []retention.Mark
+
+	Holds      []string
+	Users      []string // the first ten
+	Dependents []string // the first ten
+
+	// Blocker is, for a draining owner, a dependent or a further descendant
+	// that it is waiting for.
+	Blocker string
+
+	// Ring holds objects that each wait for the next, and the last for the
+	// first, if this one is among them or waits for them. They stay until a
+	// call breaks the ring. The search gives up after 2000 edges.
+	Ring []string
+
+	LastError string
+
+	text string
+}
+
+// String returns the explanation in sentences, one a line. The wording may change.
+func (x Explanation) String() string { return x.text }
+
+// Explain tells when an object goes, and what keeps it.
+func (e *Engine[V]) Explain(ctx context.Context, key string) (Explanation, error) {
+	c := e.newCall(ctx, key)
+	defer c.free()
+	var f *rules.Facts
+	err := c.view("explain", func(c *call) (err error) {
+		f, err = c.tx.Explain(key)
+		return err
+	})
+	if err != nil {
+		return Explanation{}, err
+	}
+	now := c.tx.Now()
+	try, _ := rules.CurrentTry(&f.Record)
+	x := Explanation{
+		Key:        key,
+		Phase:      phases[f.Phase(now)],
+		Policy:     f.Policy,
+		Deadline:   f.Deadline.Time(),
+		At:         f.DueAt.Time(),
+		WaitsFor:   slices.Concat(f.Unset, f.Required),
+		Holds:      slices.Clone(f.Ties().Holds),
+		Users:      f.Users,
+		Dependents: f.Dependents,
+		Ring:       f.Ring,
+		LastError:  try.LastError,
+	}
+	if !f.DueAt.IsZero() {
+		x.Cause = causes[f.Cause]
+	}
+	w := &wording{now: now}
+	w.object(f)
+	if f.Wake.Reached(now) {
+		if opens, why := e.opens(now); now.Before(opens) {
+			w.say("Nothing is delivered until %v, when %s.", opens, why)
+		} else if !e.loop.Running() {
+			w.say("Run is not running in this process.")
+		}
+	}
+	if f.Blocker != nil {
+		x.Blocker = f.Blocker.Key
+		w.say("It waits for %q:", x.Blocker)
+		w.indent = "  "
+		w.object(f.Blocker)
+	}
+	x.text = strings.Join(w.lines, "\n")
+	return x, nil
+}
+
+// wording puts facts into sentences. Users' text is quoted, so that it cannot
+// pass for one.
+type wording struct {
+	now    driver.Instant
+	indent string
+	lines  []string
+}
+
+func (w *wording) say(format string, args ...any) {
+	w.lines = append(w.lines, w.indent+fmt.Sprintf(format, args...))
+}
+
+func (w *wording) object(f *rules.Facts) {
+	phase := phases[f.Phase(w.now)]
+	if phase == Failed {
+		w.say("%q has failed.", f.Key)
+	} else {
+		w.say("%q is %s.", f.Key, phase)
+	}
+	if f.Ties().Drain.Ended {
+		w.say("Its life is over, and it goes once its dependents have lost their edges to it.")
+		return
+	}
+	w.when(f)
+	w.keepers(f)
+	w.attempts(f, phase)
+}
+
+func (w *wording) when(f *rules.Facts) {
+	ties := f.Ties()
+	falls := "falls"
+	if f.DueAt.Reached(w.now) {
+		falls = "fell"
+	}
+	switch {
+	case f.Deadline.IsZero() && len(f.Unset) > 0:
+		w.say("Its policy is %q, and it has no deadline while these marks are unset: %s.", f.Policy, list(f.Unset))
+	case f.Deadline.IsZero():
+		w.say("Its policy is %q, and it has no deadline.", f.Policy)
+	case f.DueAt.IsZero() || f.Cause != rules.DeadlinePassed:
+		w.say("Its policy is %q, and its own deadline is %v.", f.Policy, f.Deadline)
+	default:
+		w.say("Its policy is %q, and it %s due at %v.", f.Policy, falls, f.DueAt)
+	}
+	if !f.Forced.IsZero() {
+		w.say("Expire was called on it at %v.", f.Forced)
+	}
+	switch owners := ties.Edges[driver.Owns]; {
+	case !ties.OwnerExpired.IsZero():
+		w.say("Its last owner expired at %v, and takes it along.", ties.OwnerExpired)
+	case len(owners) > 0:
+		w.say("It goes with the last of its owners, unless that one leaves orphans: %s.", list(owners))
+	}
+	if f.Stage != "" {
+		w.say("Its next stage is %q, at %v.", f.Stage, f.StageAt)
+	}
+	if len(f.Required) > 0 && f.DueAt.IsZero() {
+		w.say("Its deadline waits for the full notice of these required stages: %s.", list(f.Required))
+	}
+}
+
+func (w *wording) keepers(f *rules.Facts) {
+	ties := f.Ties()
+	switch {
+	case f.Floor.IsZero():
+		w.say("Its minimum retention, %q, has no end yet.", ties.NotBefore)
+	case w.now.Before(f.Floor):
+		w.say("Its minimum retention, %q, keeps it until %v.", ties.NotBefore, f.Floor)
+	}
+	if len(ties.Holds) > 0 {
+		w.say("It is held by %s.", list(ties.Holds))
+	}
+	if n := ties.Referrers[driver.Uses]; n > 0 {
+		w.say("It is used by %s.", rules.List(f.Users, n))
+	}
+	if n := ties.Referrers[driver.Owns]; n > 0 {
+		fate := [...]string{driver.DependentsFirst: "go before it", driver.OwnerFirst: "go after it", driver.Orphan: "outlive it"}
+		w.say("Its dependents %s: %s.", fate[ties.Cascade], rules.List(f.Dependents, n))
+	}
+	if len(f.Ring) > 0 {
+		w.say("These wait for each other in a ring, which only a call can break: %s.", rules.Path(f.Ring))
+	}
+}
+
+func (w *wording) attempts(f *rules.Facts, phase Phase) {
+	try, stage := rules.CurrentTry(&f.Record)
+	handler := "Its handler"
+	if stage != "" {
+		handler = fmt.Sprintf("The handler of its stage %q", stage)
+	}
+	switch {
+	case f.Claim.Active() && f.Claim.Stage == stage && try.Attempts > 0:
+		w.say("%s is running, in attempt %d.", handler, try.Attempts)
+	case f.Claim.Active():
+		w.say("A handler of its key is running.")
+	case try.GaveUp:
+		w.say("%s gave up after attempt %d.", handler, try.Attempts)
+	case phase == Retrying && try.LastError == "":
+		w.say("%s was put off until %v.", handler, try.RetryAt)
+	case phase == Retrying:
+		w.say("%s failed in attempt %d, and is tried again at %v.", handler, try.Attempts, try.RetryAt)
+	}
+	if try.LastError != "" {
+		w.say("The last error was %q.", try.LastError)
+	}
+	if phase == Failed {
+		w.say("It stays until Expire is called on it.")
+	}
+}
+
+func list[S ~string](names []S) string { return rules.List(names, len(names)) }

@@ -1,0 +1,51 @@
+package expiry
+
+import (
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
+)
+
+// A Stage is an event on the way to an object's expiry, such as a warning or a
+// suspension, for [Config].OnStage. It leaves the object alive and changeable.
+//
+// A stage is done when the mark of its name is set, which its success does. When
+// a change moves the stage's time or removes the stage, that mark is cleared and
+// a result for the old time is dropped: a Touch undoes an idle stage.
+//
+// Overdue stages go before the expiry, in order of time, and those later than it
+// never run. A failing stage is retried like OnExpire, but unless it is Required
+// it delays nothing. If it gives up, the object is [Failed] when the stage is
+// Required or its deadline counts from the stage.
+type Stage struct {
+	// Name is that of its mark, and not a built-in one. Unless this is a Before
+	// stage, the object's policies and later stages may count from it.
+	Name retention.Mark
+
+	// Policy gives the time of the stage. Set this or Before.
+	Policy retention.Policy
+
+	// Before places the stage this long before the object's deadline. Such a
+	// stage waits while the object is held or used.
+	Before retention.Period
+
+	// Required, with Before, promises the full notice: the deadline waits until
+	// Before has passed since the stage succeeded. It delays neither Expire nor
+	// a cascade.
+	Required bool
+}
+
+func declareStages(stages []Stage) []driver.Stage {
+	var declared []driver.Stage
+	for _, s := range stages {
+		declared = append(declared, driver.Stage{Name: s.Name, Policy: s.Policy, Before: s.Before, Required: s.Required})
+	}
+	return declared
+}
+
+func reportStages(stored []driver.Stage) []Stage {
+	var stages []Stage
+	for _, s := range stored {
+		stages = append(stages, Stage{Name: s.Name, Policy: s.Policy, Before: s.Before, Required: s.Required})
+	}
+	return stages
+}

@@ -1,0 +1,130 @@
+package driver
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/lapse/lapse/retention"
+)
+
+// Ties are the parts of a record that a plain object lacks, and does not pay for.
+type Ties struct {
+	NotBefore retention.Policy
+	Holds     []string // sorted
+	Stages    []Stage
+	Cascade   Cascade
+
+	// Edges holds the keys that this object refers to, sorted, and Referrers
+	// how many objects refer to it. A change of an edge writes both ends, so a
+	// lock on a record also guards the set of its referrers.
+	Edges     [NumKinds][]string
+	Referrers [NumKinds]int
+
+	OwnerExpired Instant // when its last owner did
+	Drain        Drain
+}
+
+var noTies Ties
+
+// Ties returns r's ties, which the caller must not change.
+func (r *Record) Ties() *Ties {
+	if r.Tied == nil {
+		return &noTies
+	}
+	return r.Tied
+}
+
+// EditTies gives r a copy of its ties, and returns it. The slices in it are still
+// shared.
+func (r *Record) EditTies() *Ties {
+	ties := *r.Ties()
+	r.Tied = &ties
+	return &ties
+}
+
+// IsZero reports whether t says nothing.
+func (t *Ties) IsZero() bool {
+	return t.NotBefore.IsZero() && len(t.Holds)+len(t.Stages)+len(t.Edges[Owns])+len(t.Edges[Uses]) == 0 &&
+		t.Cascade == DependentsFirst && t.Referrers == [NumKinds]int{} && t.OwnerExpired.IsZero() && t.Drain == Drain{}
+}
+
+// Refers reports whether there is an edge of the given kind to target.
+func (t *Ties) Refers(kind Kind, target string) bool { return contains(t.Edges[kind], target) }
+
+func contains(sorted []string, s string) bool {
+	_, found := slices.BinarySearch(sorted, s)
+	return found
+}
+
+// A Kind is a kind of edge.
+type Kind uint8
+
+// The kinds. An edge belongs to the referrer, and points at the target.
+const (
+	Owns Kind = iota // the target owns the referrer
+	Uses             // the referrer uses the target
+
+	NumKinds = iota
+)
+
+// A Cascade says what becomes of an owner's dependents.
+type Cascade uint8
+
+// The cascades of package expiry.
+const (
+	DependentsFirst Cascade = iota
+	OwnerFirst
+	Orphan
+)
+
+// A Drain is the progress of an owner's cascade, which sweeps over its dependents
+// in order of generation.
+type Drain struct {
+	Since Instant // none: the owner is not draining
+	After uint64  // the last generation that was swept
+	Swept bool    // all were
+	Ended bool    // the owner's life is over, and only its edges keep the record
+}
+
+// A Stage is a stage of an object, and its progress.
+type Stage struct {
+	Name     retention.Mark
+	Policy   retention.Policy // unset in a Before stage
+	Before   retention.Period
+	Required bool
+
+	At  Instant // its time, as of the last write
+	Try Try
+}
+
+// An Edge is an entry in a store's index of referrers.
+type Edge struct {
+	Target     string
+	Kind       Kind
+	Generation uint64 // of the referrer
+}
+
+// Edges yields the edges that c removes, with false, and then those that it adds.
+func (c *Change) Edges() iter.Seq2[Edge, bool] {
+	return func(yield func(Edge, bool) bool) {
+		was := Record{Generation: c.Was.Rank, Tied: c.Was.Tied}
+		only := func(a, b *Record, added bool) bool {
+			for kind, targets := range &a.Ties().Edges {
+				for _, target := range targets {
+					shared := a.Generation == b.Generation && b.Ties().Refers(Kind(kind), target)
+					if !shared && !yield(Edge{target, Kind(kind), a.Generation}, added) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		_ = only(&was, &c.Record, false) && only(&c.Record, &was, true)
+	}
+}
+
+// A Referrer is an object that has an edge to a target.
+type Referrer struct {
+	Generation uint64
+	Key        string
+}

@@ -1,0 +1,88 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// sweepSize is how many dependents one step of a cascade visits.
+const sweepSize = 128
+
+func draining(r *driver.Record) bool { return !r.Ties().Drain.Since.IsZero() }
+
+// sweeping reports whether r's cascade has dependents left to visit.
+func sweeping(r *driver.Record) bool { return draining(r) && !r.Ties().Drain.Swept }
+
+// awaitsDependents reports whether r's handler must wait for its dependents.
+func awaitsDependents(r *driver.Record) bool {
+	ties := r.Ties()
+	return ties.Cascade == driver.DependentsFirst && ties.Referrers[driver.Owns] > 0
+}
+
+// end ends r's life as of the given time. With dependents, r stays until a sweep
+// has cleared their edges.
+func (t *Tx) end(r *driver.Record, at driver.Instant) {
+	if r.Ties().Referrers[driver.Owns] == 0 {
+		t.forget(r)
+		return
+	}
+	r.EditTies().Drain = driver.Drain{Since: at, Ended: true}
+	r.Claim.Void = r.Claim.Active()
+	t.save(r)
+}
+
+// Sweep takes the next step of the cascade that Remove began on key, and reports
+// whether more must follow.
+func (t *Tx) Sweep(key string) (more bool) {
+	r := t.store.Get(key)
+	if r.Ties().Drain.Ended && sweeping(r) {
+		t.sweep(r)
+	}
+	return r.Ties().Drain.Ended && sweeping(r)
+}
+
+// sweep takes one step of r's cascade.
+func (t *Tx) sweep(r *driver.Record) {
+	ties := r.EditTies()
+	page := t.store.Referrers(r.Key, driver.Owns, ties.Drain.After, sweepSize)
+	for _, ref := range page {
+		t.disown(t.store.Get(ref.Key), r)
+		ties.Drain.After = ref.Generation
+	}
+	ties.Drain.Swept = len(page) < sweepSize
+	if ties.Drain.Ended && ties.Referrers[driver.Owns] == 0 {
+		t.forget(r)
+	} else {
+		t.save(r)
+	}
+}
+
+// disown tells d that its owner is going. The owner's ties must be its own copy.
+func (t *Tx) disown(d, owner *driver.Record) {
+	if !d.Ties().Refers(driver.Owns, owner.Key) { // the transaction has removed the edge
+		return
+	}
+	ties, theirs := d.EditTies(), owner.Tied
+	last := len(ties.Edges[driver.Owns]) == 1
+	if last && theirs.Cascade != driver.Orphan {
+		ties.OwnerExpired = theirs.Drain.Since
+	}
+	// The edge stays only to keep the owner waiting.
+	if !last || theirs.Drain.Ended {
+		ties.Edges[driver.Owns] = without(ties.Edges[driver.Owns], owner.Key)
+		theirs.Referrers[driver.Owns]--
+	}
+	t.save(d)
+}
+
+// declareOwners replaces the owners in ties. If the last one has expired, any
+// declaration but of that owner alone rescues the object.
+func declareOwners(ties *driver.Ties, owners []string) {
+	old := ties.Edges[driver.Owns]
+	if !ties.OwnerExpired.IsZero() && (len(owners) == 0 || !slices.Equal(owners, old)) {
+		ties.OwnerExpired = driver.Instant{}
+		owners = difference(owners, old) // the sweep has passed, and will not come again
+	}
+	ties.Edges[driver.Owns] = owners
+}

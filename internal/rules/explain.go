@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
+)
+
+// maxExplored bounds the search for what keeps an object, which holds a lock.
+const maxExplored = 2000
+
+// Facts are what there is to say about when an object goes and what keeps it.
+type Facts struct {
+	driver.Record
+	Cause      Cause            // if it has a DueAt
+	Floor      driver.Instant   // the end of its NotBefore
+	Unset      []retention.Mark // that its policies count from
+	Required   []retention.Mark // stages that its deadline waits for
+	Stage      retention.Mark   // the next to run
+	StageAt    driver.Instant
+	Users      []string // the first few
+	Dependents []string // the first few
+	Ring       []string
+
+	// Blocker is, for a draining owner, a descendant that is not itself waiting
+	// for dependents.
+	Blocker *Facts
+}
+
+// Explain returns the facts about an object.
+func (t *Tx) Explain(key string) (*Facts, error) {
+	r, err := t.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	f := t.facts(r)
+	f.Ring, _ = findRing([]string{key}, maxExplored, t.awaited)
+	if b := t.blocker(r); b != r {
+		f.Blocker = t.facts(b)
+	}
+	return f, t.store.Err()
+}
+
+func (t *Tx) facts(r *driver.Record) *Facts {
+	ties := r.Ties()
+	f := &Facts{
+		Record:     *r,
+		Floor:      notBefore(r, new(driver.Instant)),
+		Users:      t.someReferrers(r, driver.Uses),
+		Dependents: t.someReferrers(r, driver.Owns),
+	}
+	_, f.Cause = cause(r)
+	for _, p := range []retention.Policy{r.Policy, ties.NotBefore} {
+		p.DeadlineFunc(func(name retention.Mark) time.Time {
+			if r.Marks.Get(name).IsZero() && !slices.Contains(f.Unset, name) {
+				f.Unset = append(f.Unset, name)
+			}
+			return time.Time{}
+		})
+	}
+	for i := range ties.Stages {
+		if s := &ties.Stages[i]; s.Required && !done(r, s) {
+			f.Required = append(f.Required, s.Name)
+		}
+	}
+	if s, at := nextStage(r); s != nil {
+		f.Stage, f.StageAt = s.Name, at
+	}
+	return f
+}
+
+// blocker follows the dependents of a draining owner down to one that is not
+// waiting for its own. At each level it prefers one that is not merely due.
+func (t *Tx) blocker(r *driver.Record) *driver.Record {
+	for draining(r) && t.store.Len() < 2*maxExplored {
+		keys := t.someReferrers(r, driver.Owns)
+		if len(keys) == 0 {
+			break
+		}
+		stuck := slices.IndexFunc(keys, func(key string) bool {
+			phase := t.store.Get(key).Phase(t.now)
+			return phase != driver.Due && phase != driver.Expiring
+		})
+		r = t.store.Get(keys[max(stuck, 0)])
+	}
+	return r
+}
+
+// awaited returns some of the objects that must go before the one under key can.
+func (t *Tx) awaited(key string, _ int) ([]string, bool) {
+	const few = 64
+	r := t.store.Get(key)
+	keys, _ := t.referrers(r, driver.Uses, few)
+	if draining(r) && awaitsDependents(r) {
+		dependents, _ := t.referrers(r, driver.Owns, few)
+		keys = append(keys, dependents...)
+	}
+	if ties := r.Ties(); r.Deadline.IsZero() && r.Forced.IsZero() && ties.OwnerExpired.IsZero() {
+		keys = append(keys, ties.Edges[driver.Owns]...)
+	}
+	return keys, true
+}

@@ -1,0 +1,84 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// guarded reports whether r is held or used.
+func guarded(r *driver.Record) bool {
+	ties := r.Ties()
+	return len(ties.Holds) > 0 || ties.Referrers[driver.Uses] > 0
+}
+
+// expiresAt returns when r's expiry may go ahead, or none while something keeps
+// it. Every route to OnExpire and to a cascade passes here; DueAt already
+// includes NotBefore.
+func expiresAt(r *driver.Record) driver.Instant {
+	if guarded(r) {
+		return driver.Instant{}
+	}
+	return r.DueAt
+}
+
+// mayEnd refuses a call that would end an object that is held, used or short of
+// its NotBefore.
+func (t *Tx) mayEnd(r *driver.Record) error {
+	ties := r.Ties()
+	if len(ties.Holds) > 0 {
+		return fmt.Errorf("%w by %s; release first", ErrHeld, List(ties.Holds, len(ties.Holds)))
+	}
+	if n := ties.Referrers[driver.Uses]; n > 0 {
+		return fmt.Errorf("%w: it is used by %s", ErrHeld, List(t.someReferrers(r, driver.Uses), n))
+	}
+	switch floor := notBefore(r, new(driver.Instant)); {
+	case floor.IsZero():
+		return fmt.Errorf("%w: its NotBefore, %q, has no deadline", ErrHeld, ties.NotBefore)
+	case t.now.Before(floor):
+		return fmt.Errorf("%w: its NotBefore, %q, lasts until %v", ErrHeld, ties.NotBefore, floor)
+	}
+	return nil
+}
+
+// Hold adds a hold, unless the object has it.
+func (t *Tx) Hold(key, name string) error { return t.toggleHold(key, name, true) }
+
+// Release removes a hold, if the object has it.
+func (t *Tx) Release(key, name string) error { return t.toggleHold(key, name, false) }
+
+func (t *Tx) toggleHold(key, name string, hold bool) error {
+	if err := checkName("the hold's name", name); err != nil {
+		return err
+	}
+	r, err := t.Get(key)
+	if err != nil {
+		return err
+	}
+	if err := t.mayHold(r); err != nil {
+		return err
+	}
+	holds := r.Ties().Holds
+	switch _, held := slices.BinarySearch(holds, name); {
+	case held == hold:
+		return nil
+	case !hold:
+		r.EditTies().Holds = without(holds, name)
+		t.noteRelease(r)
+	case len(holds) == maxEdges:
+		return tooMany(len(holds)+1, "holds", maxEdges)
+	default:
+		r.EditTies().Holds = union(holds, []string{name})
+	}
+	t.save(r)
+	t.spare(r)
+	return nil
+}
+
+// noteRelease moves Released to now if r has lost its last hold or user.
+func (t *Tx) noteRelease(r *driver.Record) {
+	if r.Exists() && !guarded(r) {
+		t.advance(r, driver.Released)
+	}
+}

@@ -1,0 +1,172 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/retention"
+)
+
+// isBefore reports whether s counts back from the deadline.
+func isBefore(s *driver.Stage) bool { return s.Policy.IsZero() }
+
+func findStage(stages []driver.Stage, name retention.Mark) int {
+	return slices.IndexFunc(stages, func(s driver.Stage) bool { return s.Name == name })
+}
+
+func done(r *driver.Record, s *driver.Stage) bool { return !r.Marks.Get(s.Name).IsZero() }
+
+// editStages gives r a copy of its stages, and returns it.
+func editStages(r *driver.Record) []driver.Stage {
+	ties := r.EditTies()
+	ties.Stages = slices.Clone(ties.Stages)
+	return ties.Stages
+}
+
+// declareStages replaces the stages in ties, which are r's. A stage that keeps its
+// name keeps its progress.
+func declareStages(r *driver.Record, ties *driver.Ties, declared []driver.Stage) {
+	stages := slices.Clone(declared)
+	for _, old := range ties.Stages {
+		if i := findStage(stages, old.Name); i >= 0 {
+			stages[i].At, stages[i].Try = old.At, old.Try
+			continue
+		}
+		r.Marks.Set(old.Name, driver.Instant{})
+		voidStage(r, old.Name)
+	}
+	ties.Stages = stages
+}
+
+// voidStage drops the result of the named stage, if its handler is running.
+func voidStage(r *driver.Record, name retention.Mark) {
+	if r.Claim.Stage == name {
+		r.Claim.Void = true
+	}
+}
+
+// rewind makes s start afresh. If a handler of r is running, it may be the cause,
+// and do the same again: then a stage that is due at once waits a little.
+func (t *Tx) rewind(r *driver.Record, s *driver.Stage) {
+	s.Try = driver.Try{}
+	if r.Claim.Active() && s.At.Reached(t.now) {
+		s.Try.RetryAt = t.now.Add(minWait)
+	}
+}
+
+// retime sets the time of s, a stage of r, and keeps its mark only if that is for
+// this time. A Put may have declared a mark for it.
+func (t *Tx) retime(r *driver.Record, s *driver.Stage, at driver.Instant, declared retention.Marks) {
+	mark := r.Marks.Get(s.Name)
+	offered := driver.At(declared[s.Name])
+	if at != s.At {
+		if !s.At.IsZero() {
+			if offered == mark { // read before the change, and written back
+				offered = driver.Instant{}
+			}
+			mark = driver.Instant{}
+		}
+		s.At = at
+		t.rewind(r, s)
+		voidStage(r, s.Name)
+	}
+	switch {
+	case at.Reached(offered):
+		mark = offered
+	case !at.Reached(mark):
+		mark = driver.Instant{}
+	}
+	r.Marks.Set(s.Name, mark)
+	if !mark.IsZero() && r.Claim.Stage != s.Name {
+		s.Try = driver.Try{}
+	}
+}
+
+// timeBefore returns the time of a Before stage of an object with the given
+// deadline.
+func timeBefore(s *driver.Stage, deadline driver.Instant) driver.Instant {
+	if deadline.IsZero() {
+		return deadline
+	}
+	return driver.Max(driver.At(s.Before.SubtractFrom(deadline.Time())), driver.First)
+}
+
+// awaitsStage reports whether a Required stage keeps r's deadline from counting.
+func awaitsStage(r *driver.Record) bool {
+	return slices.ContainsFunc(r.Ties().Stages, func(s driver.Stage) bool { return s.Required && !done(r, &s) })
+}
+
+// runsAt returns when s, a stage of r, is next delivered, or none.
+func runsAt(r *driver.Record, s *driver.Stage) driver.Instant {
+	at := notUntil(s.At, s.Try.RetryAt)
+	switch {
+	case done(r, s), s.Try.GaveUp, isBefore(s) && guarded(r):
+	case r.DueAt != s.At && r.DueAt.Reached(s.At): // it is later than the expiry
+	case expiresAt(r) != at && expiresAt(r).Reached(at): // its retry would delay the expiry
+	default:
+		return at
+	}
+	return driver.Instant{}
+}
+
+// nextStage returns the stage of r that runs first, and when. It runs before the
+// expiry.
+func nextStage(r *driver.Record) (next *driver.Stage, at driver.Instant) {
+	stages := r.Ties().Stages
+	for i := range stages {
+		if sooner := driver.Sooner(at, runsAt(r, &stages[i])); sooner != at {
+			next, at = &stages[i], sooner
+		}
+	}
+	return next, at
+}
+
+// failedStage returns a stage that has given up and without which r cannot reach
+// its deadline, or nil. Expire and a cascade need no stage.
+func failedStage(r *driver.Record) *driver.Stage {
+	ties := r.Ties()
+	if !r.Forced.IsZero() || !ties.OwnerExpired.IsZero() {
+		return nil
+	}
+	if !slices.ContainsFunc(ties.Stages, func(s driver.Stage) bool { return s.Try.GaveUp }) {
+		return nil
+	}
+	needs := []retention.Policy{r.Policy, ties.NotBefore}
+	for i := len(ties.Stages) - 1; i >= 0; i-- {
+		s := &ties.Stages[i]
+		if s.Required || slices.ContainsFunc(needs, func(p retention.Policy) bool { return p.CountsFrom(s.Name) }) {
+			if s.Try.GaveUp {
+				return s
+			}
+			needs = append(needs, s.Policy)
+		}
+	}
+	return nil
+}
+
+// complete sets the mark of the named stage, which has succeeded.
+func (t *Tx) complete(r *driver.Record, s *driver.Stage) {
+	if !done(r, s) {
+		r.Marks.Set(s.Name, driver.Max(t.now, s.At)) // the clock may have stepped back
+	}
+}
+
+// CurrentTry returns the attempts that a status shows, and the stage that they
+// are for: those of the expiry, or else of the stage that matters most.
+func CurrentTry(r *driver.Record) (driver.Try, retention.Mark) {
+	if r.Try != (driver.Try{}) {
+		return r.Try, ""
+	}
+	if s := failedStage(r); s != nil {
+		return s.Try, s.Name
+	}
+	stages := r.Ties().Stages
+	for _, gaveUp := range []bool{false, true} {
+		for i := range stages {
+			if s := &stages[i]; s.Try != (driver.Try{}) && s.Try.GaveUp == gaveUp {
+				return s.Try, s.Name
+			}
+		}
+	}
+	return driver.Try{}, ""
+}
