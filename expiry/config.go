@@ -56,10 +56,11 @@ type Config[V any] struct {
 
 	// Backoff returns the wait after the given attempt, counted from 1, has
 	// failed. Nil means 1 s, doubling to 1 h. No wait is shorter than 10 ms.
+	// It is called concurrently, and a panic in it is not recovered.
 	Backoff func(attempt int) time.Duration
 
 	// MaxAttempts is how many failures make an object [Failed]. Zero means no
-	// limit.
+	// limit. An attempt that is cut short by the end of Run is never the last.
 	MaxAttempts int
 
 	// Grace is how long after New nothing is delivered. Meanwhile a late Touch
@@ -84,7 +85,7 @@ func (c *Config[V]) check() error {
 		{"Grace", c.Grace < 0},
 	} {
 		if f.negative {
-			return rules.Invalidf("Config.%s is negative; zero selects the default", f.name)
+			return rules.Invalidf("Config.%s is negative; it must be zero or more", f.name)
 		}
 	}
 	switch {

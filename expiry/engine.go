@@ -13,7 +13,7 @@ import (
 
 // An Engine holds objects, and calls a handler for each when it is due. Its
 // methods may be called concurrently, also by handlers. Each call is atomic, and
-// one whose context has ended does nothing.
+// one whose context has ended does nothing. Make one with [New].
 type Engine[V any] struct {
 	cfg      Config[V]
 	rules    rules.Rules
@@ -55,7 +55,7 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 // or Released back. So repeating a Put never restarts a countdown, and a changed
 // policy counts from the same marks. Created, Touched and Released default to the
 // time of the first Put. Enabled is set when o.Policy starts to count from it, and
-// cleared when it stops.
+// cleared when it stops. A Put with an equal policy does not undo [Engine.Expire].
 func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
 	c := e.newCall(ctx, o.Key)
 	defer c.free()
@@ -97,16 +97,18 @@ func (e *Engine[V]) Mark(ctx context.Context, key string, m retention.Mark) erro
 	return e.change(ctx, "mark", key, string(m), func(c *call) error { return c.tx.Mark(c.key, retention.Mark(c.name)) })
 }
 
-// Unmark clears a mark. Created, Touched and Released cannot be cleared.
+// Unmark clears a mark, and so stops a countdown from it until Mark is called.
+// Created, Touched and Released cannot be cleared.
 func (e *Engine[V]) Unmark(ctx context.Context, key string, m retention.Mark) error {
 	return e.change(ctx, "unmark", key, string(m), func(c *call) error { return c.tx.Unmark(c.key, retention.Mark(c.name)) })
 }
 
 // Touch moves the mark Touched to now, and returns the object's deadline, or the
-// zero time if it has none.
+// zero time if it has none. Only a policy that counts from Touched is extended.
 //
 // On an object that is due it fails with [ErrExpired], unless the object is
-// [Blocked], or [Config].Grace is running and the touch makes it not due.
+// [Blocked], or [Config].Grace is running and the touch makes it not due. A touch
+// that is later still meets [ErrExpiring], and then [ErrNotFound].
 func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, err error) {
 	c := e.newCall(ctx, key)
 	defer c.free()
@@ -141,10 +143,10 @@ func (e *Engine[V]) Expire(ctx context.Context, key string) error {
 	return e.change(ctx, "expire", key, "", func(c *call) error { return c.tx.Expire(c.key) })
 }
 
-// Remove forgets an object without calling a handler. It fails with [ErrHeld] as
-// Expire does, and with [ErrHasDependents] on an owner whose cascade is not
-// [Orphan]. It clears the edges of many orphans in steps, between which the owner
-// is [Draining].
+// Remove forgets an object without calling a handler. It fails with [ErrNotFound]
+// if there is none, with [ErrHeld] as Expire does, and with [ErrHasDependents] on
+// an owner whose cascade is not [Orphan]. It clears the edges of many orphans in
+// steps, between which the owner is [Draining].
 func (e *Engine[V]) Remove(ctx context.Context, key string) error {
 	c := e.newCall(ctx, key)
 	defer c.free()

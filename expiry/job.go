@@ -83,7 +83,7 @@ func (e *Engine[V]) work(ctx context.Context, j *job, done func(*job)) {
 		if v := recover(); v != nil {
 			err = &panicError{value: v, stack: debug.Stack()}
 		}
-		e.judge(j, err)
+		e.judge(j, err, ctx.Err())
 	}()
 	err = e.handle(j)
 	// Unwrap is the user's code too, and panics in an error that is a nil pointer.
@@ -114,7 +114,8 @@ type panicError struct {
 func (p *panicError) Error() string { return fmt.Sprintf("panic: %v", p.value) }
 
 // judge turns a handler's error into the results of j, and logs the failures.
-func (e *Engine[V]) judge(j *job, err error) {
+// stopped is the error of the context of Run or RunDue.
+func (e *Engine[V]) judge(j *job, err, stopped error) {
 	var each BatchError
 	if err != nil && e.cfg.OnExpireBatch != nil && !j.staged() {
 		each, err = splitBatch(err, len(j.events))
@@ -126,7 +127,7 @@ func (e *Engine[V]) judge(j *job, err error) {
 			err = each[i]
 		}
 		res := &j.results[i]
-		e.judgeOne(res, j.events[i].Attempt, err)
+		e.judgeOne(res, j.events[i].Attempt, err, stopped)
 		e.counters[res.Outcome].Add(1)
 		switch res.Outcome {
 		case rules.GaveUp:
@@ -144,7 +145,7 @@ func (e *Engine[V]) judge(j *job, err error) {
 	}
 }
 
-func (e *Engine[V]) judgeOne(res *rules.Result, attempt int, err error) {
+func (e *Engine[V]) judgeOne(res *rules.Result, attempt int, err, stopped error) {
 	if err == nil {
 		res.Outcome = rules.Succeeded
 		return
@@ -154,7 +155,7 @@ func (e *Engine[V]) judgeOne(res *rules.Result, attempt int, err error) {
 	switch {
 	case !permanent && errors.As(err, &snooze):
 		res.Outcome, res.Wait = rules.Snoozed, time.Duration(snooze)
-	case permanent || e.rules.LastAttempt(attempt):
+	case permanent || e.rules.LastAttempt(attempt) && !errors.Is(err, stopped):
 		res.Outcome, res.Error = rules.GaveUp, errorText(err)
 	default:
 		res.Outcome, res.Error, res.Wait = rules.Errored, errorText(err), e.cfg.Backoff(attempt)

@@ -24,7 +24,7 @@ type Query struct {
 func (q *Query) filter() (driver.Filter, error) {
 	phase := slices.Index(phases[:], q.Phase)
 	if phase < 0 {
-		return driver.Filter{}, rules.Invalidf("Query.Phase %.40q is not a phase", q.Phase)
+		return driver.Filter{}, rules.Invalidf("Query.Phase %.40q is none of %q", q.Phase, phases[driver.Live:])
 	}
 	f := driver.Filter{Prefix: q.Prefix, Hold: q.Hold, Phase: driver.Phase(phase)}
 	f.Targets[driver.Owns], f.Targets[driver.Uses] = q.Owner, q.Uses

@@ -8,7 +8,8 @@ import (
 )
 
 // Snooze returns an error by which a handler says "not now". It is called again
-// after d, and no attempt is counted.
+// after d, and no attempt is counted. An error that wraps it is a snooze too, and
+// is not logged.
 func Snooze(d time.Duration) error { return snoozeError(d) }
 
 type snoozeError time.Duration
@@ -24,13 +25,14 @@ func Permanent(err error) error {
 	return permanentError{err}
 }
 
-type permanentError struct{ error }
+type permanentError struct{ err error }
 
-func (p permanentError) Unwrap() error { return p.error }
+func (p permanentError) Error() string { return p.err.Error() }
+func (p permanentError) Unwrap() error { return p.err }
 
 // A BatchError gives each event of a batch its own result, in the order in which
-// the handler got them. Nil is success. If its length is not that of the batch,
-// every event has failed.
+// the handler got them. A nil element is a success. Every event has failed if the
+// length is not that of the batch, or if the BatchError is joined to another error.
 type BatchError []error
 
 // Error tells how many events failed, and why the first did.
@@ -50,17 +52,26 @@ func (b BatchError) Unwrap() []error {
 // splitBatch returns the results that err gives a batch of n events, or else the
 // one error that applies to them all.
 func splitBatch(err error, n int) (each BatchError, all error) {
-	if !errors.As(err, &each) {
-		return nil, err
-	}
-	if len(each) != n {
-		return nil, fmt.Errorf("the handler returned a BatchError of %d results for %d events", len(each), n)
-	}
-	if p := (permanentError{}); errors.As(err, &p) && errors.As(p.error, new(BatchError)) {
-		each = slices.Clone(each)
-		for i, err := range each {
-			each[i] = Permanent(err)
+	permanent := false
+	for link := err; link != nil; link = errors.Unwrap(link) {
+		switch link := link.(type) { //nolint:errorlint // errors.As would also look inside a Join
+		case permanentError:
+			permanent = true
+		case BatchError:
+			if len(link) != n {
+				return nil, fmt.Errorf("the handler returned a BatchError of length %d for a batch of %d", len(link), n)
+			}
+			each = slices.Clone(link)
+			for i := 0; permanent && i < n; i++ {
+				each[i] = Permanent(each[i])
+			}
+			return each, nil
 		}
 	}
-	return each, nil
+	if errors.As(err, new(BatchError)) {
+		// It is joined to an error that applies to every event. One event's
+		// Snooze or Permanent must not.
+		return nil, errors.New(err.Error())
+	}
+	return nil, err
 }

@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"context"
-
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/retention"
 )
@@ -100,12 +98,17 @@ func editTry(r *driver.Record, stage retention.Mark) *driver.Try {
 // A Claimant is a running handler. A context carries one as its value for the
 // engine's *Rules.
 type Claimant interface {
-	context.Context
 	Owns(Ticket) bool
 }
 
 // ownsClaim reports whether the caller is the handler that claimed r.
 func (t *Tx) ownsClaim(r *driver.Record) bool {
-	c, ok := t.ctx.Value(t.rules).(Claimant)
-	return ok && c.Owns(ticket(r))
+	c := t.claimant()
+	return c != nil && c.Owns(ticket(r))
+}
+
+// claimant returns the handler that is the caller, or nil.
+func (t *Tx) claimant() Claimant {
+	c, _ := t.ctx.Value(t.rules).(Claimant)
+	return c
 }
