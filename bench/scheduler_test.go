@@ -299,11 +299,10 @@ func TestContendersDoTheSameJob(t *testing.T) {
 				tr.cancel(1)
 				time.Sleep(2 * time.Hour)
 				tr.stop()
-				close(fired)
 
 				var got []firing
-				for f := range fired {
-					got = append(got, f)
+				for len(fired) > 0 {
+					got = append(got, <-fired)
 				}
 				want := []firing{{scramble(3), -time.Minute}, {scramble(2), oneTTL(2)}, {scramble(0), time.Minute}}
 				if !slices.Equal(got, want) {

@@ -72,7 +72,7 @@ func (s *Scheduler[K]) At(key K, deadline time.Time) error {
 		return fmt.Errorf("expiry: schedule: %w: the deadline is the zero time; for no deadline, use Cancel", ErrInvalid)
 	case sec < year1 || sec >= year10000:
 		return fmt.Errorf("expiry: schedule: %w: the deadline %v is outside the years 1 to 9999", ErrInvalid, deadline.UTC())
-	case key != key: //nolint:staticcheck // True of a NaN.
+	case key != key:
 		return fmt.Errorf("expiry: schedule: %w: the key is not equal to itself, as with a NaN", ErrInvalid)
 	}
 	s.schedule(key, deadline)

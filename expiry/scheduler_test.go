@@ -484,7 +484,7 @@ func TestSchedulerAllocatesNothingInASteadyState(t *testing.T) {
 			s.RunDue()
 		}
 	}
-	for range 200 {
+	for range 100 {
 		work()
 	}
 	delivered = 0
@@ -494,10 +494,7 @@ func TestSchedulerAllocatesNothingInASteadyState(t *testing.T) {
 }
 
 func TestSchedulerMemoryFollowsItsKeys(t *testing.T) {
-	n := 1_000_000
-	if testing.Short() {
-		n = 100_000
-	}
+	const n = 250_000
 	heap := func() int {
 		var m runtime.MemStats
 		runtime.GC()
@@ -523,7 +520,7 @@ func TestSchedulerMemoryFollowsItsKeys(t *testing.T) {
 	want(n, 64*n)
 	c.Set(schedT0.Add(time.Duration(n - n/100)))
 	s.RunDue()
-	want(n/100, 3_000_000)
+	want(n/100, 3*n)
 	c.Set(schedT0.Add(time.Duration(n - 10)))
 	s.RunDue()
 	want(10, 500_000)

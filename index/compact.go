@@ -5,7 +5,7 @@ package index
 const compactBatch = 64
 
 // compact gives back the last slots of a sparse slab, moving their keys to free
-// slots further down. It outpaces Delete, which makes room for maxSpread fewer.
+// slots further down. That outpaces Delete, which lowers the limit by maxSpread.
 func (x *Index[K, V]) compact() {
 	x.warmTail()
 	for range compactBatch {

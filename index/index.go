@@ -73,7 +73,7 @@ func (x *Index[K, V]) Set(key K, deadline time.Time, rank uint64) *V {
 	slot, r := x.find(key, hash)
 	switch {
 	case r == nil:
-		if key != key { //nolint:gocritic,staticcheck // True of a NaN.
+		if key != key { // a NaN
 			return new(V)
 		}
 		slot, r = x.slab.alloc()

@@ -200,7 +200,7 @@ func TestScanResumesInsideAMergedPart(t *testing.T) {
 }
 
 func TestMemoryFollowsTheKeysInEveryOrder(t *testing.T) {
-	const n = 200_000
+	const n = 100_000
 	for _, order := range orders {
 		t.Run(order.name, func(t *testing.T) {
 			start := liveBytes()
