@@ -1,0 +1,5 @@
+//go:build !race
+
+package expiry_test
+
+const raceEnabled = false
