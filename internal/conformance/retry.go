@@ -165,7 +165,8 @@ var retryCases = []testCase{
 			})
 		}
 	}},
-	{"AHandlerThatStoppingRunInterruptsIsRetried", func(r *rig) {
+	{"AnAttemptThatStoppingRunInterruptsIsNeverTheLast", func(r *rig) {
+		r.open(config{MaxAttempts: 1})
 		r.put("a", dueAt(0))
 		run := r.start()
 		run.next("a")

@@ -1,0 +1,197 @@
+package mem
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/seeded"
+)
+
+var t0 = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Few instants, so that many records tie.
+var (
+	instants = rapid.Map(rapid.IntRange(-3, 3), func(n int) driver.Instant {
+		return driver.At(t0.Add(time.Duration(n) * time.Second / 2))
+	})
+	instantsOrNone = rapid.OneOf(instants, instants, rapid.Just(driver.Instant{}))
+	phases         = rapid.Map(rapid.IntRange(int(driver.Live), driver.NumPhases-1), func(n int) driver.Phase { return driver.Phase(n) })
+	markTimes      = rapid.OneOf(instantsOrNone, rapid.Just(driver.First), rapid.Just(driver.Last))
+)
+
+// drawRecord draws an object with any schedule, but no key or generation.
+func drawRecord(t *rapid.T) (r driver.Record) {
+	at := instantsOrNone.Draw(t, "wake")
+	r.Schedule = driver.Schedule{Wake: at, Deadline: at, DueAt: at, Early: driver.Live, Late: driver.Due}
+	for _, field := range []*driver.Instant{&r.Deadline, &r.DueAt, &r.Trying, &r.Forced} {
+		if rapid.IntRange(0, 4).Draw(t, "odd time") == 4 {
+			*field = instantsOrNone.Draw(t, "time")
+		}
+	}
+	if rapid.IntRange(0, 2).Draw(t, "odd phases") == 2 {
+		r.Early, r.Late = phases.Draw(t, "early"), phases.Draw(t, "late")
+	}
+	r.Value = rapid.IntRange(0, 9).Draw(t, "value")
+	r.Marks.Set("touched", markTimes.Draw(t, "touched"))
+	if rapid.IntRange(0, 4).Draw(t, "odd mark") == 4 {
+		r.Marks.Set("named", driver.First)
+	}
+	return r
+}
+
+// A machine applies each change to a Store and to a map, and compares the two.
+type machine struct {
+	clock *clock.Manual
+	store *Store
+	model map[string]driver.Record
+}
+
+// drawKeys draws a key, or now and then enough for several pages.
+func drawKeys(t *rapid.T) []string {
+	prefix := rapid.SampledFrom([]string{"a", "ab", "b", "c", "d"}).Draw(t, "prefix")
+	keys := make([]string, rapid.SampledFrom([]int{1, 1, 1, 2, 3, 5, 9, 20, pageSize - 1, pageSize + 1}).Draw(t, "keys"))
+	for i := range keys {
+		keys[i] = fmt.Sprint(prefix, i)
+	}
+	return keys
+}
+
+func (m *machine) change(t *rapid.T, edit func(*driver.Tx, *driver.Record)) {
+	keys, commit := drawKeys(t), rapid.IntRange(0, 9).Draw(t, "view") < 9
+	transact := m.store.View
+	if commit {
+		transact = m.store.Update
+	}
+	err := transact(context.Background(), driver.Hint{}, func(tx *driver.Tx) error {
+		for _, key := range keys {
+			r, want := tx.Get(key), m.model[key]
+			if want.Key = key; !reflect.DeepEqual(*r, want) {
+				t.Fatalf("loaded %+v, want %+v", *r, want)
+			}
+			edit(tx, r)
+			r.Key = key
+			tx.Save(r)
+			if commit {
+				if m.model[key] = *r; !r.Stored() {
+					delete(m.model, key)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (m *machine) put(t *rapid.T) {
+	next, newLife := drawRecord(t), rapid.Bool().Draw(t, "new life")
+	m.change(t, func(tx *driver.Tx, r *driver.Record) {
+		if next.Generation = r.Generation; newLife || !r.Exists() {
+			next.Generation = tx.NextID()
+		}
+		*r = next
+	})
+}
+
+func (m *machine) remove(t *rapid.T) {
+	leaveClaim := rapid.Bool().Draw(t, "leave a claim")
+	m.change(t, func(_ *driver.Tx, r *driver.Record) {
+		var left driver.Delivery
+		if leaveClaim && r.Exists() {
+			left = driver.Delivery{Claims: 1, Claim: driver.Claim{Life: r.Generation}}
+		}
+		*r = driver.Record{Delivery: left}
+	})
+}
+
+func (m *machine) census(t *rapid.T) {
+	want := driver.Census{Now: driver.At(m.clock.Now())}
+	for _, r := range m.model {
+		if r.Exists() {
+			want.Phases[r.Phase(want.Now)]++
+			want.NextWake = driver.Sooner(want.NextWake, r.Wake)
+			want.Trying = driver.Sooner(want.Trying, r.Trying)
+		}
+	}
+	if got, err := m.store.Census(context.Background()); err != nil || got != want {
+		t.Fatalf("Census = %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func (m *machine) scan(t *rapid.T) {
+	f := driver.Filter{
+		Prefix: rapid.SampledFrom([]string{"", "", "a"}).Draw(t, "prefix"),
+		Phase:  rapid.OneOf(rapid.Just(driver.Absent), phases).Draw(t, "phase"),
+		DueBy:  instantsOrNone.Draw(t, "due by"),
+	}
+	var got, want []driver.Position
+	for _, r := range m.model {
+		if r.Exists() && strings.HasPrefix(r.Key, f.Prefix) &&
+			(f.Phase == driver.Absent || f.Phase == r.Phase(driver.At(m.clock.Now()))) &&
+			(f.DueBy.IsZero() || r.Deadline.Reached(f.DueBy)) {
+			want = append(want, driver.Position{At: r.Deadline, Generation: r.Generation, Key: r.Key})
+		}
+	}
+	for c := (driver.Cursor{}); !c.Done; {
+		page, err := m.store.Scan(context.Background(), &f, &c)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, r := range page.Records {
+			got = append(got, driver.Position{At: r.Deadline, Generation: r.Generation, Key: r.Key})
+		}
+	}
+	if slices.SortFunc(want, driver.Position.Compare); f.DueBy.IsZero() {
+		slices.SortFunc(got, driver.Position.Compare)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("Scan(%+v) = %v, want %v", f, got, want)
+	}
+}
+
+// empty deletes every record, and checks that no index keeps an entry.
+func (m *machine) empty(t *rapid.T) {
+	s := m.store
+	err := s.Update(context.Background(), driver.Hint{}, func(tx *driver.Tx) error {
+		for _, key := range slices.Sorted(maps.Keys(m.model)) {
+			r := tx.Get(key)
+			*r = driver.Record{Key: key}
+			tx.Save(r)
+		}
+		return nil
+	})
+	if n := s.records.Len() + s.orders.deadline.Len() + s.orders.turn.Len() + s.orders.trying.Len(); n != 0 || err != nil {
+		t.Fatalf("%d index entries are left, with error %v", n, err)
+	}
+	clear(m.model)
+	m.census(t)
+}
+
+func TestStoreAgreesWithAMap(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		c := clock.NewManual(t0)
+		m := &machine{clock: c, store: New(c), model: map[string]driver.Record{}}
+		t.Repeat(map[string]func(*rapid.T){
+			"put":           m.put,
+			"put again":     m.put,
+			"remove":        m.remove,
+			"census":        m.census,
+			"begin census":  func(*rapid.T) { m.store.censusStep() }, // other calls come between its steps
+			"scan":          m.scan,
+			"set the clock": func(t *rapid.T) { c.Set(instants.Draw(t, "now").Time()) },
+		})
+		m.census(t)
+		m.empty(t)
+	})
+}
