@@ -17,6 +17,17 @@ var runDueCases = []testCase{
 		}
 		r.wantFires("a", "b")
 	}},
+	{"ItTriesNoEventTwiceThoughASlowHandlerExpiresIt", func(r *rig) {
+		r.putAll(dueAt(0), "a", "b")
+		r.handle = func(ctx context.Context, ev event) error {
+			if ev.Key == "b" {
+				r.clock.Advance(time.Minute) // past the backoff of a
+				r.must(r.e.Expire(ctx, "a"))
+			}
+			return errBoom
+		}
+		r.wantFires("a", "b")
+	}},
 	{"ItStopsWhenTheClockStepsBack", func(r *rig) {
 		r.putAll(dueAt(0), "a", "b")
 		r.handle = func(context.Context, event) error {
