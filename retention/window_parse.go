@@ -1,0 +1,325 @@
+package retention
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const windowExample = `"Sat,Sun 02:00-04:00 Europe/Berlin"`
+
+// ParseWindow reads "always", or days, hours and a zone:
+//
+//	Sat,Sun 02:00-04:00 Europe/Berlin
+//	Mon-Fri 22:00-06:00 UTC
+//	Friday to Monday 10pm-6am America/New_York
+//	02:00-04:00 UTC+05:30
+//	Sun UTC
+//
+// The days are those on which the window opens: the second one above is open
+// early on Saturday, and not early on Monday. Without days a window opens every
+// day, and without hours it lasts all day.
+//
+// The zone is required, and comes last. It is UTC, a fixed offset or an IANA
+// name, which [time.LoadLocation] loads: a program that runs where there is no
+// zone database must import time/tzdata. "Local" and abbreviations such as
+// "CST" are refused, as is all other text that has two readings.
+func ParseWindow(s string) (Window, error) {
+	if len(s) > maxTextLen {
+		return Window{}, fmt.Errorf("retention: window is over %d KiB of text", maxTextLen>>10)
+	}
+	s = strings.TrimSpace(s)
+	w, err := parseWindow(s)
+	if err != nil {
+		return Window{}, fmt.Errorf("retention: window %s: %w", quoteWindowPart(s), err)
+	}
+	return w, nil
+}
+
+func parseWindow(s string) (Window, error) {
+	s = strings.Join(strings.Fields(windowDashes.Replace(s)), " ")
+	switch strings.ToLower(s) {
+	case "always", "24/7", "24x7", "anytime", "any time":
+		return Window{}, nil
+	case "":
+		return Window{}, errors.New(`empty; write "always", or a window such as ` + windowExample)
+	case "never", "none", "off":
+		return Window{}, errors.New(`a window must open at some time; write "always" for no limit, or one such as ` + windowExample)
+	}
+	schedule, zone := cutZone(s)
+	words := splitWindow(schedule)
+	w, err := words.schedule()
+	if err != nil {
+		return Window{}, err
+	}
+	w.zone, err = parseZone(zone)
+	return w, err
+}
+
+// windowDashes undoes what word processors make of a hyphen.
+var windowDashes = strings.NewReplacer("\u2010", "-", "\u2011", "-", "\u2012", "-", "\u2013", "-", "\u2014", "-", "\u2212", "-")
+
+// windowSynonyms evens out lower-case text before it is split into words.
+var windowSynonyms = strings.NewReplacer("a.m.", "am", "p.m.", "pm", "..", "-", "all day", "00:00-24:00", "every day", "daily")
+
+// windowWords is what is left to read of a window's days and hours.
+type windowWords []string
+
+// splitWindow parts s into runs of letters, numbers such as "2:30" or "22h30",
+// and single signs, all in lower case.
+func splitWindow(s string) windowWords {
+	var words windowWords
+	rest := []rune(windowSynonyms.Replace(strings.ToLower(s)))
+	for len(rest) > 0 {
+		n := 1
+		for n < len(rest) && continuesWord(rest[0], rest[n]) {
+			n++
+		}
+		if rest[0] != ' ' {
+			words = append(words, string(rest[:n]))
+		}
+		rest = rest[n:]
+	}
+	return words
+}
+
+func continuesWord(first, r rune) bool {
+	if unicode.IsDigit(first) {
+		return unicode.IsDigit(r) || strings.ContainsRune(":.h", r)
+	}
+	return unicode.IsLetter(first) && unicode.IsLetter(r)
+}
+
+// peek returns the next word, or "" at the end.
+func (ws *windowWords) peek() string {
+	if len(*ws) == 0 {
+		return ""
+	}
+	return (*ws)[0]
+}
+
+func (ws *windowWords) next() string {
+	word := ws.peek()
+	*ws = (*ws)[min(1, len(*ws)):]
+	return word
+}
+
+// take consumes the next word if it is one of these.
+func (ws *windowWords) take(these ...string) bool {
+	found := slices.Contains(these, ws.peek())
+	if found {
+		ws.next()
+	}
+	return found
+}
+
+func (ws *windowWords) takeRangeSign() bool {
+	return ws.take("-", "to", "through", "thru", "until", "till")
+}
+
+// more skips what only joins the parts, and reports whether a part follows.
+func (ws *windowWords) more() bool {
+	for ws.take(",", "/", "&", ".", ":", "and", "on", "every", "from", "at", "in") {
+	}
+	return len(*ws) > 0
+}
+
+// schedule reads days and hours, in either order, into a Window without a zone.
+func (ws *windowWords) schedule() (Window, error) {
+	var (
+		w   Window
+		err error
+	)
+	for ws.more() {
+		switch hours := isClockWord(ws.peek()); {
+		case hours && w.closes == 0:
+			w.opens, w.closes, err = ws.hours()
+		case !hours && w.days == 0:
+			w.days, err = ws.days()
+		case hours || isDayWord(ws.peek()):
+			err = errors.New("a window has one list of days and one range of hours, as in " + windowExample)
+		default:
+			err = fmt.Errorf("unexpected %s; write days, hours and one zone, as in %s", quoteWindowPart(ws.peek()), windowExample)
+		}
+		if err != nil {
+			return Window{}, err
+		}
+	}
+	if w.days == 0 && w.closes == 0 {
+		return Window{}, errors.New(`no days or hours; write "always", or a window such as ` + windowExample)
+	}
+	if w.days == 0 {
+		w.days = everyDay
+	}
+	if w.closes == 0 {
+		w.closes = minutesPerDay
+	}
+	return w, nil
+}
+
+var dayGroups = map[string]daySet{
+	"daily": everyDay, "everyday": everyDay, "*": everyDay,
+	"weekday": 0b0011111, "weekdays": 0b0011111,
+	"weekend": 0b1100000, "weekends": 0b1100000,
+}
+
+// dayNumber reads two or more letters of a day's name, or its plural.
+func dayNumber(word string) (day int, ok bool) {
+	if word == "weds" {
+		word = "wed"
+	}
+	day = slices.IndexFunc(dayNames[:], func(name string) bool {
+		return strings.HasPrefix(strings.ToLower(name)+"s", word)
+	})
+	return day, day >= 0 && len(word) >= 2
+}
+
+func isDayWord(word string) bool {
+	_, ok := dayNumber(word)
+	return ok || dayGroups[word] != 0
+}
+
+// days reads a list of days and ranges of days, up to the hours or the end.
+func (ws *windowWords) days() (daySet, error) {
+	var set daySet
+	for ws.more() && !isClockWord(ws.peek()) {
+		days, err := ws.dayRange()
+		if err != nil {
+			return 0, err
+		}
+		set |= days
+	}
+	return set, nil
+}
+
+func (ws *windowWords) dayRange() (daySet, error) {
+	if group := dayGroups[ws.peek()]; group != 0 {
+		ws.next()
+		return group, nil
+	}
+	first, err := ws.day()
+	if err != nil {
+		return 0, err
+	}
+	set := daySet(1) << first
+	if !ws.takeRangeSign() {
+		return set, nil
+	}
+	last, err := ws.day()
+	switch {
+	case err != nil:
+		return 0, err
+	case last == first:
+		return 0, fmt.Errorf("%[1]s-%[1]s could be one day or all seven; write %[1]s or Mon-Sun", set)
+	case ws.takeRangeSign():
+		return 0, errors.New("a range of days has two ends; list days with commas, as in Mon,Wed,Fri")
+	}
+	for day := first; day != last; {
+		day = (day + 1) % daysPerWeek
+		set |= 1 << day
+	}
+	return set, nil
+}
+
+func (ws *windowWords) day() (int, error) {
+	word := ws.next()
+	day, ok := dayNumber(word)
+	switch {
+	case word == "":
+		return 0, errors.New("the range of days has no end; write it as Mon-Fri")
+	case !ok:
+		return 0, fmt.Errorf("%s is not a day; write Mon, Tue, Wed, Thu, Fri, Sat or Sun", quoteWindowPart(word))
+	}
+	ws.take(".")
+	return day, nil
+}
+
+// A clockTime is a time of day, with what its spelling leaves open.
+type clockTime struct {
+	word      string
+	minutes   int
+	twelve    bool // it has am or pm
+	couldBePM bool // such as 5:00, but not 05:00, 17:00 or 5am
+}
+
+func isClockWord(word string) bool {
+	return word == "noon" || word == "midnight" || word != "" && '0' <= word[0] && word[0] <= '9'
+}
+
+// hours reads a range of times, and returns it as a Window holds it.
+func (ws *windowWords) hours() (opens, closes int16, err error) {
+	start, err := ws.clock()
+	if err != nil {
+		return 0, 0, err
+	}
+	hasSign := ws.takeRangeSign()
+	if hasSign && isDayWord(ws.peek()) {
+		return 0, 0, errors.New(`name only the days on which it opens: "Sat 22:00-06:00" ends on Sunday`)
+	}
+	if !hasSign || !isClockWord(ws.peek()) {
+		return 0, 0, errors.New("the hours need a start and an end, as in 02:00-04:00")
+	}
+	end, err := ws.clock()
+	switch {
+	case err != nil:
+		return 0, 0, err
+	case start.minutes == minutesPerDay:
+		return 0, 0, fmt.Errorf("a start at %s leaves the day unclear; write 00:00, and the day that begins then", start.word)
+	case start.minutes == end.minutes:
+		return 0, 0, errors.New("equal start and end could be no time or 24 hours; write 00:00-24:00 for whole days")
+	case start.couldBePM && end.twelve, start.twelve && end.couldBePM,
+		start.couldBePM && end.couldBePM && end.minutes < start.minutes:
+		return 0, 0, errors.New("morning or afternoon? Write am or pm on both times, or two-digit hours as in 09:00-17:00")
+	case end.minutes < start.minutes:
+		end.minutes += minutesPerDay
+	}
+	return int16(start.minutes), int16(end.minutes), nil
+}
+
+func (ws *windowWords) clock() (clockTime, error) {
+	word := ws.next()
+	switch word {
+	case "noon":
+		return clockTime{word: word, minutes: minutesPerDay / 2}, nil
+	case "midnight":
+		return clockTime{word: word, minutes: minutesPerDay}, nil
+	}
+	pm := ws.peek() == "pm"
+	twelve := ws.take("am", "pm")
+	hour, minute, ok := splitClock(word)
+	switch {
+	case !ok || hour*minutesPerHour+minute > minutesPerDay:
+		return clockTime{}, fmt.Errorf("%s is not a time of day; write whole minutes from 00:00 to 24:00", quoteWindowPart(word))
+	case twelve && (hour < 1 || hour > 12):
+		return clockTime{}, fmt.Errorf("%s takes no am or pm, which go with the hours 1 to 12", quoteWindowPart(word))
+	case !twelve && len(word) <= 2 && !strings.HasSuffix(word, "h"):
+		return clockTime{}, fmt.Errorf("%s could be an hour or a day; write %02d:00, or name the day", quoteWindowPart(word), hour)
+	}
+	couldBePM := !twelve && word[0] != '0' && hour <= 12
+	if twelve {
+		hour %= 12
+	}
+	if pm {
+		hour += 12
+	}
+	return clockTime{word: word, minutes: hour*minutesPerHour + minute, twelve: twelve, couldBePM: couldBePM}, nil
+}
+
+// splitClock reads 2, 2h, 2:30, 02:30:00, 2.30, 2h30 and 0230.
+func splitClock(word string) (hour, minute int, ok bool) {
+	h, m := strings.TrimSuffix(word, "h"), "00"
+	if i := strings.IndexAny(h, ":.h"); i >= 0 {
+		h, m = h[:i], strings.TrimSuffix(h[i+1:], ":00")
+	} else if len(h) == len("0230") {
+		h, m = h[:2], h[2:]
+	}
+	hours, hourErr := strconv.ParseUint(h, 10, 8)
+	minutes, minuteErr := strconv.ParseUint(m, 10, 8)
+	ok = hourErr == nil && minuteErr == nil && len(h) <= 2 && len(m) == 2 && minutes < minutesPerHour
+	return int(hours), int(minutes), ok
+}
+
+func quoteWindowPart(s string) string { return fmt.Sprintf("%.48q", s) }
