@@ -1,0 +1,37 @@
+package mem
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/internal/driver"
+)
+
+func TestCensusSurvivesChangesAroundItsHorizon(t *testing.T) {
+	const records = 2 * pageSize
+	s, now := New(clock.NewManual(t0)), driver.At(t0)
+	set := func(from, to uint64, due driver.Instant) {
+		t.Helper()
+		err := s.Update(t.Context(), driver.Hint{}, func(tx *driver.Tx) error {
+			for id := from; id <= to; id++ {
+				r := tx.Get(strconv.FormatUint(id, 10))
+				r.Generation = id
+				r.Schedule = driver.Schedule{Wake: due, Deadline: due, DueAt: due, Early: driver.Live, Late: driver.Due}
+				tx.Save(r)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	set(1, records, now)
+	if _, done := s.censusStep(); done {
+		t.Fatal("one step counted two pages")
+	}
+	set(pageSize-1, pageSize+1, now.Add(1))
+	if c, err := s.Census(t.Context()); err != nil || c.Phases[driver.Live] != 3 || c.Phases[driver.Due] != records-3 {
+		t.Errorf("Census = %+v, %v; want 3 live records and the rest due", c, err)
+	}
+}
