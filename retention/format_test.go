@@ -2,9 +2,6 @@ package retention
 
 import (
 	"math"
-	"regexp"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -75,67 +72,11 @@ func TestAPolicyHasOneText(t *testing.T) {
 	}
 }
 
-var periodText = regexp.MustCompile(`^(?:(\d+)y)?(?:(\d+)mo)?(?:(\d+)d)?([0-9.a-z]*)$`)
-
-// readPeriod reads printed text, leaving all below a day to time.ParseDuration.
-func readPeriod(t *rapid.T, text string) Period {
-	m := periodText.FindStringSubmatch(text)
-	if m == nil {
-		t.Fatalf("%q is no period", text)
-	}
-	rest := m[4]
-	if rest != text {
-		rest = "0s" + strings.Replace(rest, "min", "m", 1)
-	}
-	exact, err := time.ParseDuration(rest)
-	if err != nil {
-		t.Fatalf("%q: %v", text, err)
-	}
-	p := Exactly(exact)
-	for i, unit := range []func(int) Period{Years, Months, Days} {
-		n, err := strconv.Atoi("0" + m[i+1])
-		if err != nil {
-			t.Fatalf("%q: %v", text, err)
-		}
-		p = p.Plus(unit(n))
-	}
-	return p
-}
-
-// readPolicy reads one printed policy, and returns the text that follows it.
-func readPolicy(t *rapid.T, text string) (Policy, string) {
-	end := strings.IndexAny(text+")", "(,)")
-	word, rest := text[:end], text[end:]
-	if combine, ok := map[string]func(...Policy) Policy{"earliest": Earliest, "latest": Latest}[word]; ok {
-		var members []Policy
-		for rest[0] != ')' {
-			var p Policy
-			p, rest = readPolicy(t, strings.TrimPrefix(rest[1:], " "))
-			members = append(members, p)
-		}
-		return combine(members...), rest[1:]
-	}
-	if word == "never" {
-		return Never(), rest
-	}
-	if at, err := time.Parse(time.RFC3339Nano, word); err == nil {
-		return Absolute(at), rest
-	}
-	length, name, named := strings.Cut(word, " after ")
-	if !named {
-		name = "created"
-	}
-	if length == "immediately" {
-		length = "0s"
-	}
-	return Since(Mark(name), readPeriod(t, length)), rest
-}
-
 func TestPrintingAPeriodLosesNothing(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		p := drawParts(t).period()
-		if got := readPeriod(t, p.String()); got != p {
-			t.Fatalf("%#v prints as %q, which is %#v", p, p, got)
+		if got, err := ParsePeriod(p.String()); err != nil || got != p {
+			t.Fatalf("%#v prints as %q, which is %#v, %v", p, p, got, err)
 		}
 	})
 }
@@ -144,8 +85,8 @@ func TestPrintingAPolicyLosesNothing(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		p := drawModel(t, nil, 3).policy
 		text := p.String()
-		if got, rest := readPolicy(t, text); rest != "" || !got.Equal(p) {
-			t.Fatalf("%q reads as %q, leaving %q", text, got, rest)
+		if got, err := Parse(text); err != nil || !got.Equal(p) {
+			t.Fatalf("%q reads as %q, %v", text, got, err)
 		}
 		if p.textLen() != len(text) {
 			t.Fatalf("%q counts as %d bytes towards the limit", text, p.textLen())

@@ -17,6 +17,8 @@ const (
 	lastSecond  = 253_402_300_799 // 9999-12-31T23:59:59Z
 )
 
+var errTooDeep = fmt.Errorf("policy is nested over %d levels deep", maxLevels)
+
 // A Policy says when an object expires, given its marks.
 //
 // The zero Policy is unset. It means neither "now" nor "never", and is invalid.
@@ -138,7 +140,7 @@ func combine(k kind, ps []Policy) *shape {
 			return broken(fmt.Errorf("member %d of %s: %w", i+1, k.keyword(), err))
 		}
 		if levels = max(levels, p.shape.levels+1); levels > maxLevels {
-			return broken(fmt.Errorf("policy is nested over %d levels deep", maxLevels))
+			return broken(errTooDeep)
 		}
 		if textLen += p.textLen(); textLen > maxTextLen {
 			return broken(fmt.Errorf("policy is over %d KiB as text", maxTextLen>>10))
