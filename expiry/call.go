@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/lapse/lapse/internal/driver"
-	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
 )
 
 // A call carries one method of an Engine through a transaction. A closure would
@@ -18,14 +18,12 @@ type call struct {
 }
 
 type callState struct {
-	ctx     context.Context
-	backend driver.Backend
-	rules   *rules.Rules
-	loop    *loop.Loop
-	apply   func(*call) error
-	tx      rules.Tx
-	keys    [1]string
-	wake    driver.Instant
+	*core
+	ctx   context.Context
+	apply func(*call) error
+	tx    rules.Tx
+	keys  [1]string
+	wake  driver.Instant
 
 	// Arguments and results.
 	key      string
@@ -41,9 +39,9 @@ var calls = sync.Pool{New: func() any {
 	return c
 }}
 
-func (e *Engine[V]) newCall(ctx context.Context, key string) *call {
+func (e *core) newCall(ctx context.Context, key string) *call {
 	c := calls.Get().(*call)
-	c.ctx, c.backend, c.rules, c.loop, c.key = ctx, e.backend, &e.rules, e.loop, key
+	c.core, c.ctx, c.key = e, ctx, key
 	return c
 }
 
@@ -58,7 +56,10 @@ func (c *call) transact(tx *driver.Tx) error {
 		return err
 	}
 	err := c.tx.Commit()
-	c.wake = tx.Earliest()
+	if c.wake = tx.Earliest(); c.wake.Reached(tx.Now()) {
+		now := tx.Now()
+		c.lateArrival.Store(&now)
+	}
 	return err
 }
 
@@ -96,4 +97,30 @@ func (c *call) view(op string, apply func(*call) error) error {
 func (c *call) hint() (driver.Hint, error) {
 	c.keys[0] = c.key
 	return driver.Hint{Keys: c.keys[:]}, rules.CheckKey(c.key)
+}
+
+// What a call can apply. A literal in a method of Engine would capture V's
+// dictionary, and so be allocated.
+
+func (c *call) put() error       { return c.tx.Put(&c.object) }
+func (c *call) setPolicy() error { return c.tx.SetPolicy(c.key, c.object.Policy) }
+func (c *call) mark() error      { return c.tx.Mark(c.key, retention.Mark(c.name)) }
+func (c *call) unmark() error    { return c.tx.Unmark(c.key, retention.Mark(c.name)) }
+func (c *call) hold() error      { return c.tx.Hold(c.key, c.name) }
+func (c *call) release() error   { return c.tx.Release(c.key, c.name) }
+func (c *call) expire() error    { return c.tx.Expire(c.key) }
+
+func (c *call) touch() (err error) {
+	c.deadline, err = c.tx.Touch(c.key)
+	return err
+}
+
+func (c *call) startRemove() (err error) {
+	c.more, err = c.tx.StartRemove(c.key)
+	return err
+}
+
+func (c *call) sweep() error {
+	c.more = c.tx.Sweep(c.key)
+	return nil
 }

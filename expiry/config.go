@@ -9,6 +9,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/internal/rules"
+	"github.com/lapse/lapse/retention"
 )
 
 // A Config holds the settings of an [Engine] whose objects have values of type V.
@@ -66,6 +67,11 @@ type Config[V any] struct {
 	// Grace is how long after New nothing is delivered. Meanwhile a late Touch
 	// can still save an object, as the heartbeats of a new leader's nodes must.
 	Grace time.Duration
+
+	// Window limits delivery to when it is open; the zero Window always is. A
+	// handler that has started may outlast it, but a backlog waits for the next
+	// opening. Objects fall due outside it all the same, so a Touch is too late.
+	Window retention.Window
 
 	// Logger gets failures, and nothing else. Nil means [slog.Default].
 	Logger *slog.Logger

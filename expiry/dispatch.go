@@ -37,7 +37,6 @@ type capacity struct {
 	seats   int // left in the batch that is filling
 	pacer   pacer
 	by      driver.Instant // events that fall due later are left
-	looked  driver.Instant // the time of the last step
 	fillBy  driver.Instant // when BatchWait runs out, if it is running
 }
 
@@ -57,7 +56,7 @@ func (e *Engine[V]) newDispatcher(workers int) (*dispatcher[V], error) {
 	if e.cfg.OnExpire == nil && e.cfg.OnExpireBatch == nil {
 		return nil, rules.Invalidf("Config has no handler; set OnExpire or OnExpireBatch")
 	}
-	d := &dispatcher[V]{Engine: e, batchSize: e.cfg.BatchSize, capacity: capacity{workers: workers, looked: e.born}}
+	d := &dispatcher[V]{Engine: e, batchSize: e.cfg.BatchSize, capacity: capacity{workers: workers}}
 	d.transact = d.prepare
 	return d, nil
 }
@@ -121,7 +120,6 @@ func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 // claim claims events in order, until one has to wait.
 func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 	p, now := &d.plan, tx.Now()
-	defer func() { p.looked = now }()
 	if opens, _ := d.opens(now); now.Before(opens) {
 		p.next = opens
 		return
@@ -149,7 +147,7 @@ func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 			p.workers--
 		case p.seats == 0:
 			p.workers--
-			p.seats = d.batchSize - 1
+			p.seats, p.fillBy = d.batchSize-1, driver.Instant{}
 		default:
 			p.seats--
 		}
@@ -181,11 +179,7 @@ func (d *dispatcher[V]) mayStart(tx *driver.Tx, r *driver.Record, staged bool) b
 func (d *dispatcher[V]) filled(tx *driver.Tx, r *driver.Record) bool {
 	p, now := &d.plan, tx.Now()
 	if p.fillBy.IsZero() {
-		start := r.Wake
-		if start.Before(p.looked) { // it was already overdue when it arrived
-			start = now
-		}
-		p.fillBy = start.Add(d.batchWait)
+		p.fillBy = driver.Max(r.Wake, *d.lateArrival.Load()).Add(d.batchWait)
 	}
 	p.fillBy = driver.Sooner(p.fillBy, now.Add(d.batchWait)) // in case the clock stepped back
 	if p.fillBy.Reached(now) {

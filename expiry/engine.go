@@ -2,6 +2,7 @@ package expiry
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -15,12 +16,20 @@ import (
 // methods may be called concurrently, also by handlers. Each call is atomic, and
 // one whose context has ended does nothing. Make one with [New].
 type Engine[V any] struct {
-	cfg      Config[V]
+	cfg Config[V]
+	core
+}
+
+// core is the part of an Engine that does not depend on V.
+type core struct {
 	rules    rules.Rules
 	backend  driver.Backend
 	loop     *loop.Loop
-	born     driver.Instant
 	counters counters
+
+	// lateArrival is when a call last wrote something that was already overdue,
+	// or else the time of New. BatchWait counts from no earlier.
+	lateArrival atomic.Pointer[driver.Instant]
 }
 
 // New returns an Engine. It starts nothing: call [Engine.Run] to have events
@@ -30,21 +39,22 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 		return nil, opError("new", err)
 	}
 	cfg.setDefaults()
-	e := &Engine[V]{
-		cfg:     cfg,
+	e := &Engine[V]{cfg: cfg, core: core{
 		rules:   rules.Rules{MaxAttempts: cfg.MaxAttempts, Scope: cfg.Scope, AutoStages: cfg.OnStage == nil},
 		backend: mem.New(cfg.Clock),
 		loop:    loop.New(cfg.Clock),
-	}
+	}}
+	var now driver.Instant
 	err := e.backend.View(ctx, driver.Hint{}, func(tx *driver.Tx) error {
-		e.born = tx.Now()
+		now = tx.Now()
 		return nil
 	})
 	if err != nil {
 		return nil, opError("new", err)
 	}
+	e.lateArrival.Store(&now)
 	if cfg.Grace > 0 {
-		e.rules.GraceEnd = e.born.Add(cfg.Grace)
+		e.rules.GraceEnd = now.Add(cfg.Grace)
 	}
 	return e, nil
 }
@@ -62,7 +72,7 @@ func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
 	if err := e.declare(&o, &c.object); err != nil {
 		return keyError("put", o.Key, err)
 	}
-	return c.update("put", func(c *call) error { return c.tx.Put(&c.object) })
+	return c.update("put", (*call).put)
 }
 
 // Get returns the status of an object.
@@ -88,19 +98,19 @@ func (e *Engine[V]) SetPolicy(ctx context.Context, key string, p retention.Polic
 	c := e.newCall(ctx, key)
 	defer c.free()
 	c.object.Policy = p
-	return c.update("set policy of", func(c *call) error { return c.tx.SetPolicy(c.key, c.object.Policy) })
+	return c.update("set policy of", (*call).setPolicy)
 }
 
 // Mark sets a mark to now. It leaves a mark that is set, so that marking an
 // object Ready again and again keeps the time when it first was.
 func (e *Engine[V]) Mark(ctx context.Context, key string, m retention.Mark) error {
-	return e.change(ctx, "mark", key, string(m), func(c *call) error { return c.tx.Mark(c.key, retention.Mark(c.name)) })
+	return e.change(ctx, "mark", key, string(m), (*call).mark)
 }
 
 // Unmark clears a mark, and so stops a countdown from it until Mark is called.
 // Created, Touched and Released cannot be cleared.
 func (e *Engine[V]) Unmark(ctx context.Context, key string, m retention.Mark) error {
-	return e.change(ctx, "unmark", key, string(m), func(c *call) error { return c.tx.Unmark(c.key, retention.Mark(c.name)) })
+	return e.change(ctx, "unmark", key, string(m), (*call).unmark)
 }
 
 // Touch moves the mark Touched to now, and returns the object's deadline, or the
@@ -112,11 +122,7 @@ func (e *Engine[V]) Unmark(ctx context.Context, key string, m retention.Mark) er
 func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, err error) {
 	c := e.newCall(ctx, key)
 	defer c.free()
-	err = c.update("touch", func(c *call) (err error) {
-		c.deadline, err = c.tx.Touch(c.key)
-		return err
-	})
-	if err != nil {
+	if err := c.update("touch", (*call).touch); err != nil {
 		return time.Time{}, err
 	}
 	return c.deadline.Time(), nil
@@ -126,13 +132,13 @@ func (e *Engine[V]) Touch(ctx context.Context, key string) (deadline time.Time, 
 // is released. A name has 1 to 1024 bytes. Holding twice under one name is holding
 // once. The object's dependents keep their own deadlines.
 func (e *Engine[V]) Hold(ctx context.Context, key, name string) error {
-	return e.change(ctx, "hold", key, name, func(c *call) error { return c.tx.Hold(c.key, c.name) })
+	return e.change(ctx, "hold", key, name, (*call).hold)
 }
 
 // Release ends a hold, if the object has it. When the last hold or user goes, the
 // mark Released moves to now.
 func (e *Engine[V]) Release(ctx context.Context, key, name string) error {
-	return e.change(ctx, "release", key, name, func(c *call) error { return c.tx.Release(c.key, c.name) })
+	return e.change(ctx, "release", key, name, (*call).release)
 }
 
 // Expire makes an object due now, whatever its policy, until that policy changes.
@@ -140,7 +146,7 @@ func (e *Engine[V]) Release(ctx context.Context, key, name string) error {
 // It does not wait for the handler. On an object that is held, used or short of
 // its NotBefore it fails with [ErrHeld].
 func (e *Engine[V]) Expire(ctx context.Context, key string) error {
-	return e.change(ctx, "expire", key, "", func(c *call) error { return c.tx.Expire(c.key) })
+	return e.change(ctx, "expire", key, "", (*call).expire)
 }
 
 // Remove forgets an object without calling a handler. It fails with [ErrNotFound]
@@ -150,16 +156,10 @@ func (e *Engine[V]) Expire(ctx context.Context, key string) error {
 func (e *Engine[V]) Remove(ctx context.Context, key string) error {
 	c := e.newCall(ctx, key)
 	defer c.free()
-	err := c.update("remove", func(c *call) (err error) {
-		c.more, err = c.tx.StartRemove(c.key)
-		return err
-	})
+	err := c.update("remove", (*call).startRemove)
 	for err == nil && c.more {
 		c.ctx = context.WithoutCancel(ctx) // it is too late to change nothing
-		err = c.update("remove", func(c *call) error {
-			c.more = c.tx.Sweep(c.key)
-			return nil
-		})
+		err = c.update("remove", (*call).sweep)
 	}
 	return err
 }
@@ -167,10 +167,14 @@ func (e *Engine[V]) Remove(ctx context.Context, key string) error {
 // opens returns the first time from now on at which delivery may start. If that is
 // later than now, it also says what happens then.
 func (e *Engine[V]) opens(now driver.Instant) (at driver.Instant, why string) {
-	return driver.Max(now, e.rules.GraceEnd), "the grace period ends"
+	at = driver.Max(now, e.rules.GraceEnd)
+	if open := driver.At(e.cfg.Window.Next(at.Time())); at.Before(open) {
+		return open, "the window opens"
+	}
+	return at, "the grace period ends"
 }
 
-func (e *Engine[V]) change(ctx context.Context, op, key, name string, apply func(*call) error) error {
+func (e *core) change(ctx context.Context, op, key, name string, apply func(*call) error) error {
 	c := e.newCall(ctx, key)
 	defer c.free()
 	c.name = name

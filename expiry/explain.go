@@ -20,7 +20,7 @@ type Explanation struct {
 	Policy retention.Policy
 
 	// Deadline is as in Status. At is when the object falls due by any Cause,
-	// or zero while it has no such time.
+	// or zero while it has no such time. It foresees no owner's expiry.
 	Deadline time.Time
 	At       time.Time
 	Cause    Cause
@@ -128,7 +128,6 @@ func (w *wording) object(f *rules.Facts) {
 }
 
 func (w *wording) when(f *rules.Facts) {
-	ties := f.Ties()
 	falls := "falls"
 	if f.DueAt.Reached(w.now) {
 		falls = "fell"
@@ -138,25 +137,44 @@ func (w *wording) when(f *rules.Facts) {
 		w.say("Its policy is %q, and it has no deadline while these marks are unset: %s.", f.Policy, list(f.Unset))
 	case f.Deadline.IsZero():
 		w.say("Its policy is %q, and it has no deadline.", f.Policy)
-	case f.DueAt.IsZero() || f.Cause != rules.DeadlinePassed:
+	case f.DueAt.IsZero() || f.Cause != rules.DeadlinePassed || len(f.Owners) > 0 && w.now.Before(f.DueAt):
 		w.say("Its policy is %q, and its own deadline is %v.", f.Policy, f.Deadline)
 	default:
 		w.say("Its policy is %q, and it %s due at %v.", f.Policy, falls, f.DueAt)
 	}
+	for _, name := range f.Set {
+		w.say("Its mark %q was set at %v.", name, f.Marks.Get(name))
+	}
 	if !f.Forced.IsZero() {
 		w.say("Expire was called on it at %v.", f.Forced)
 	}
-	switch owners := ties.Edges[driver.Owns]; {
-	case !ties.OwnerExpired.IsZero():
-		w.say("Its last owner expired at %v, and takes it along.", ties.OwnerExpired)
-	case len(owners) > 0:
-		w.say("It goes with the last of its owners, unless that one leaves orphans: %s.", list(owners))
-	}
+	w.owners(f)
 	if f.Stage != "" {
 		w.say("Its next stage is %q, at %v.", f.Stage, f.StageAt)
 	}
 	if len(f.Required) > 0 && f.DueAt.IsZero() {
 		w.say("Its deadline waits for the full notice of these required stages: %s.", list(f.Required))
+	}
+}
+
+func (w *wording) owners(f *rules.Facts) {
+	ties := f.Ties()
+	if !ties.OwnerExpired.IsZero() {
+		w.say("Its last owner expired at %v, and takes it along.", ties.OwnerExpired)
+		return
+	}
+	if n := len(ties.Edges[driver.Owns]); n > 1 {
+		w.say("It has %d owners, and only the last to go can take it along.", n)
+	}
+	for i := range f.Owners {
+		switch o := &f.Owners[i]; {
+		case o.Ties().Cascade == driver.Orphan:
+			w.say("Its owner %q will leave it an orphan.", o.Key)
+		case o.DueAt.IsZero():
+			w.say("It can go with its owner %q, which has no deadline yet.", o.Key)
+		default:
+			w.say("It can go with its owner %q, which is %s, and due from %v.", o.Key, phases[o.Phase(w.now)], o.DueAt)
+		}
 	}
 }
 
@@ -173,6 +191,9 @@ func (w *wording) keepers(f *rules.Facts) {
 	}
 	if n := ties.Referrers[driver.Uses]; n > 0 {
 		w.say("It is used by %s.", rules.List(f.Users, n))
+	}
+	if len(ties.Holds)+ties.Referrers[driver.Uses] > 0 && slices.Contains(f.Set, retention.Released) {
+		w.say("The time since %q starts anew when its last hold or user goes.", retention.Released)
 	}
 	if n := ties.Referrers[driver.Owns]; n > 0 {
 		fate := [...]string{driver.DependentsFirst: "go before it", driver.OwnerFirst: "go after it", driver.Orphan: "outlive it"}

@@ -79,7 +79,8 @@ type Status[V any] struct {
 // A Phase sums up the state of an object.
 type Phase string
 
-// An object is in the first phase that fits.
+// An object is in the first phase that fits. Blocked is no fault: it is where an
+// object with the policy [retention.Unused] spends a long use.
 const (
 	Expiring Phase = "expiring" // its OnExpire is running
 	Draining Phase = "draining" // its cascade has begun; it takes only Hold and Release

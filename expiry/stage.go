@@ -10,12 +10,18 @@ import (
 //
 // A stage is done when the mark of its name is set, which its success does. When
 // a change moves the stage's time or removes the stage, that mark is cleared and
-// a result for the old time is dropped: a Touch undoes an idle stage.
+// a result for the old time is dropped: a Touch undoes an idle stage. Such a
+// change is accepted even while the handler runs, so a handler that must not race
+// one, as a suspension must not race a Touch, shares a lock with its callers.
+//
+// To run a stage again whenever a declaration changes, name it after a digest of
+// that declaration.
 //
 // Overdue stages go before the expiry, in order of time, and those later than it
-// never run. A failing stage is retried like OnExpire, but unless it is Required
-// it delays nothing. If it gives up, the object is [Failed] when the stage is
-// Required or its deadline counts from the stage.
+// never run, unless a hold or a user puts the expiry off. A failing stage is
+// retried like OnExpire, but unless it is Required it delays nothing. If it gives
+// up, the object is [Failed] when the stage is Required or its deadline counts from
+// the stage.
 type Stage struct {
 	// Name is that of its mark, and not a built-in one. Unless this is a Before
 	// stage, the object's policies and later stages may count from it.

@@ -18,8 +18,8 @@ type Stats struct {
 	Objects                                                  int
 	Live, Due, Retrying, Blocked, Failed, Draining, Expiring int
 
-	// NextWake is the earliest time at which there is work to do, which is past
-	// if there is a backlog. It is zero if there is none.
+	// NextWake is the earliest time at which there is work that Grace and Window
+	// allow. It is past if there is a backlog, and zero if there is no work.
 	NextWake time.Time
 
 	// OldestDue is when the oldest event fell due that is waiting, being
@@ -45,6 +45,11 @@ func (e *Engine[V]) Stats(ctx context.Context) (Stats, error) {
 	oldest := driver.Sooner(c.Trying, c.NextWake)
 	if !oldest.Reached(c.Now) {
 		oldest = driver.Instant{}
+	}
+	if from := driver.Max(c.NextWake, c.Now); !c.NextWake.IsZero() {
+		if opens, _ := e.opens(from); opens != from {
+			c.NextWake = opens
+		}
 	}
 	s := Stats{
 		Now:       c.Now.Time(),

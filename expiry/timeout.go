@@ -18,20 +18,31 @@ func withTimeout(parent context.Context, c clock.Clock, d time.Duration) (contex
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	end := c.Now().Add(d)
-	alarm := c.NewAlarm(func() {
+	var alarm clock.Alarm
+	alarm = c.NewAlarm(func() {
 		if !c.Now().Before(end) {
 			cancel(context.DeadlineExceeded)
+			return
+		}
+		if alarm.Set(end); ctx.Err() != nil { // the clock stepped back, or the handler has just returned
+			alarm.Stop()
 		}
 	})
 	alarm.Set(end)
-	return timeoutContext{ctx}, func() {
-		alarm.Stop()
+	return timeoutContext{ctx, parent}, func() {
 		cancelReal()
+		alarm.Stop()
 	}
 }
 
 // A timeoutContext reports a time-out as one, on whichever clock it came.
-type timeoutContext struct{ context.Context }
+type timeoutContext struct {
+	context.Context
+	parent context.Context
+}
+
+// Value hides the inner context, whose error a derived one would otherwise copy.
+func (c timeoutContext) Value(key any) any { return c.parent.Value(key) }
 
 func (c timeoutContext) Err() error {
 	err := c.Context.Err()

@@ -16,6 +16,7 @@ Jan 01 01:00  build finishes
 Jan 03 00:00  why is node-1 still here?
 Jan 03 00:00  "node-1" is blocked.
                 Its policy is "1d after finished", and it fell due at 2026-01-02T00:10:00Z.
+                Its mark "finished" was set at 2026-01-01T00:10:00Z.
                 It is used by "web/alloc".
 Jan 05 01:00  reaped [build/alloc-1 build/alloc-2]
 Jan 08 01:00  reaped [build/eval]
@@ -23,6 +24,7 @@ Jan 11 00:00  a new leader keeps jobs for 30 days, not 90
 Jan 11 00:00  when does build go?
 Jan 11 00:00  "build" is live.
                 Its policy is "30d after finished", and it falls due at 2026-01-31T01:00:00Z.
+                Its mark "finished" was set at 2026-01-01T01:00:00Z.
 Jan 31 01:00  reaped [build]
 Feb 01 00:00  web finishes, and an operator pins its allocation
 Feb 01 00:00  reaped [node-1]
@@ -30,11 +32,13 @@ Feb 02 00:00  the operator forces a collection
 Feb 02 00:00  why is web still here?
 Feb 02 00:00  "web" is draining.
                 Its policy is "30d after finished", and its own deadline is 2026-03-03T00:00:00Z.
+                Its mark "finished" was set at 2026-02-01T00:00:00Z.
                 Expire was called on it at 2026-02-02T00:00:00Z.
                 Its dependents go before it: "web/eval".
                 It waits for "web/alloc":
                   "web/alloc" is blocked.
                   Its policy is "4d after finished", and its own deadline is 2026-02-05T00:00:00Z.
+                  Its mark "finished" was set at 2026-02-01T00:00:00Z.
                   Its last owner expired at 2026-02-02T00:00:00Z, and takes it along.
                   It is held by "pinned".
 Feb 03 00:00  the operator unpins web/alloc

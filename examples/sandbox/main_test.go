@@ -23,6 +23,7 @@ Jan 01 01:10  deleted demo
 Jan 01 02:00  why is suspect still here?
 Jan 01 02:00  "suspect" is blocked.
                 Its policy is "1m", and it fell due at 2026-01-01T00:01:00Z.
+                Its mark "created" was set at 2026-01-01T00:00:00Z.
                 It is held by "administrator".
 Jan 01 03:00  the administrator releases suspect
 Jan 01 03:00  deleted suspect
@@ -35,6 +36,8 @@ Jan 04 08:10  suspended warm-1
 Jan 05 00:00  when does warm-1 go?
 Jan 05 00:00  "warm-1" is live.
                 Its policy is "earliest(7d after enabled, 1d after suspended)", and it falls due at 2026-01-05T08:10:00Z.
+                Its mark "enabled" was set at 2026-01-04T00:00:00Z.
+                Its mark "suspended" was set at 2026-01-04T08:10:00Z.
 Jan 05 08:10  deleted warm-1
 Jan 06 00:00  five days have passed
 Jan 06 00:00  0 sandboxes are left

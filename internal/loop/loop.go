@@ -12,7 +12,7 @@ import (
 )
 
 // ErrRunning is returned by a Run that overlaps another.
-var ErrRunning = errors.New("Run is already running") //nolint:staticcheck // Run is a name.
+var ErrRunning = errors.New("Run is already running")
 
 // Values of Loop.until that are not times.
 const (

@@ -24,13 +24,14 @@ func (t *Tx) Expire(key string) error {
 		return err
 	}
 	r.Forced = driver.Sooner(r.Forced, t.now)
-	waiting := r.Try.GaveUp || t.now.Before(r.Try.RetryAt)
-	if r.Try.GaveUp {
+	old := r.Try
+	if old.GaveUp {
 		r.Try = driver.Try{}
 	}
 	r.Try.RetryAt = driver.Instant{}
-	if waiting && t.claimant() != nil { // two handlers could revive each other for ever
-		r.Try.RetryAt = t.now.Add(minWait)
+	// Two handlers could otherwise revive each other for ever.
+	if (old.GaveUp || !old.RetryAt.IsZero()) && t.claimant() != nil {
+		r.Try.RetryAt = driver.Sooner(old.RetryAt, t.now.Add(minWait))
 	}
 	t.save(r)
 	t.spare(r)

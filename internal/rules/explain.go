@@ -16,12 +16,13 @@ type Facts struct {
 	driver.Record
 	Cause      Cause            // if it has a DueAt
 	Floor      driver.Instant   // the end of its NotBefore
-	Unset      []retention.Mark // that its policies count from
+	Set, Unset []retention.Mark // that its policies count from; Set also has the stages that are done
 	Required   []retention.Mark // stages that its deadline waits for
 	Stage      retention.Mark   // the next to run
 	StageAt    driver.Instant
-	Users      []string // the first few
-	Dependents []string // the first few
+	Users      []string        // the first few
+	Dependents []string        // the first few
+	Owners     []driver.Record // the first few
 	Ring       []string
 
 	// Blocker is, for a draining owner, a descendant that is not itself waiting
@@ -54,21 +55,35 @@ func (t *Tx) facts(r *driver.Record) *Facts {
 	_, f.Cause = cause(r)
 	for _, p := range []retention.Policy{r.Policy, ties.NotBefore} {
 		p.DeadlineFunc(func(name retention.Mark) time.Time {
-			if r.Marks.Get(name).IsZero() && !slices.Contains(f.Unset, name) {
-				f.Unset = append(f.Unset, name)
-			}
+			f.note(name)
 			return time.Time{}
 		})
 	}
 	for i := range ties.Stages {
-		if s := &ties.Stages[i]; s.Required && !done(r, s) {
+		if s := &ties.Stages[i]; done(r, s) {
+			f.note(s.Name)
+		} else if s.Required {
 			f.Required = append(f.Required, s.Name)
 		}
+	}
+	for _, key := range ties.Edges[driver.Owns][:min(len(ties.Edges[driver.Owns]), maxListed)] {
+		f.Owners = append(f.Owners, *t.store.Get(key))
 	}
 	if s, at := nextStage(r); s != nil {
 		f.Stage, f.StageAt = s.Name, at
 	}
 	return f
+}
+
+// note adds a mark to Set or Unset, once.
+func (f *Facts) note(name retention.Mark) {
+	marks := &f.Set
+	if f.Marks.Get(name).IsZero() {
+		marks = &f.Unset
+	}
+	if !slices.Contains(*marks, name) {
+		*marks = append(*marks, name)
+	}
 }
 
 // blocker follows the dependents of a draining owner down to one that is not

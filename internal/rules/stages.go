@@ -99,14 +99,16 @@ func awaitsStage(r *driver.Record) bool {
 // runsAt returns when s, a stage of r, is next delivered, or none.
 func runsAt(r *driver.Record, s *driver.Stage) driver.Instant {
 	at := notUntil(s.At, s.Try.RetryAt)
-	switch {
-	case done(r, s), s.Try.GaveUp, isBefore(s) && guarded(r):
-	case r.DueAt != s.At && r.DueAt.Reached(s.At): // it is later than the expiry
-	case expiresAt(r) != at && expiresAt(r).Reached(at): // its retry would delay the expiry
-	default:
-		return at
+	// An object that is kept has no expiry to be later than, unless its cascade
+	// has begun. Its stages go on: a certificate in use is still renewed.
+	end := expiresAt(r)
+	if draining(r) {
+		end = r.DueAt
 	}
-	return driver.Instant{}
+	if done(r, s) || s.Try.GaveUp || isBefore(s) && guarded(r) || end != at && end.Reached(at) {
+		return driver.Instant{}
+	}
+	return at
 }
 
 // nextStage returns the stage of r that runs first, and when. It runs before the
