@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -45,6 +46,9 @@ func rewritePlain(s string) (string, error) {
 	}
 	b := make([]byte, 0, len(s))
 	for i, r := range s {
+		if '\uff01' <= r && r <= '\uff5e' { // full-width ASCII
+			r -= '\uff01' - '!'
+		}
 		switch {
 		case isPlain(r):
 			b = append(b, byte(r))
@@ -53,7 +57,9 @@ func rewritePlain(s string) (string, error) {
 		case unicode.IsSpace(r), strings.ContainsRune("\ufeff\u200b\u200e\u200f\u2060", r):
 			// Dropping an invisible one instead could join two numbers into a third.
 			b = append(b, ' ')
-		case r == '\u00b5', r == '\u03bc': // the micro sign and mu
+		case strings.ContainsRune("\u2010\u2011\u2012\u2013\u2212", r): // what word processors make of a hyphen
+			b = append(b, '-')
+		case (r == '\u00b5' || r == '\u03bc') && endsInNumber(b): // the micro sign or mu, in a unit
 			b = append(b, 'u')
 		case r == '`', unicode.Is(unicode.Quotation_Mark, r):
 			return "", fmt.Errorf("stray quote %c at byte %d; remove the quotes", r, i+1)
@@ -64,6 +70,11 @@ func rewritePlain(s string) (string, error) {
 		}
 	}
 	return trimBlanks(string(b)), nil
+}
+
+func endsInNumber(b []byte) bool {
+	b = bytes.TrimRight(b, " .")
+	return len(b) > 0 && isDigitByte(b[len(b)-1])
 }
 
 // parseError says what was being read and, if there is any, from which plain text.

@@ -130,13 +130,14 @@ func parseSimple(s string) (Policy, error) {
 		return Policy{}, errors.New(`missing a mark, such as "ready", behind "after"`)
 	}
 	length, err := parseLength(head)
-	if err != nil {
-		return Policy{}, err
+	switch {
+	case err == nil && (length != Period{} || meansImmediately(head)):
+		return Since(Mark(strings.ToLower(name)), length), nil
+	case err == nil, isKeyword(head, "none", "off", "no", "false", "null", "disabled", "zero"):
+		return Policy{}, fmt.Errorf(`%s could mean no limit or no wait; type "never" or %s`,
+			excerpt(head), excerpt("immediately"+s[len(head):]))
 	}
-	if length == (Period{}) && !meansImmediately(head) {
-		return Policy{}, fmt.Errorf(`%s could mean no limit or no wait; type "never" or "immediately"`, excerpt(head))
-	}
-	return Since(Mark(strings.ToLower(name)), length), nil
+	return Policy{}, err
 }
 
 // parseFixed reads s if it is meant as a policy that counts from no mark.

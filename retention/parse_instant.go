@@ -14,8 +14,7 @@ func parseInstant(s string) (at time.Time, isInstant bool, err error) {
 	year, month, day, rest, isDate := cutDateDigits(s)
 	switch {
 	case !isDate:
-		at, isInstant = parseNamedMonth(s)
-		return at, isInstant, nil
+		return parseNamedMonth(s)
 	case len(year) != 4 || len(month) > 2 || len(day) > 2:
 		return at, true, dateOrderError(s[:len(s)-len(rest)], year, month, day)
 	}
@@ -91,20 +90,34 @@ func dateOrderError(date, a, b, year string) error {
 	return fmt.Errorf(`%s is neither a number nor a date such as "2027-01-31"`, excerpt(date))
 }
 
-// parseNamedMonth reads a date such as "31 Jan 2027" or "January 31, 2027".
-func parseNamedMonth(s string) (at time.Time, ok bool) {
-	if len(s) < len("1 May 2027") || !isDigitByte(s[len(s)-1]) { // no length ends in a digit
-		return time.Time{}, false
+// parseNamedMonth reads a date such as "31 Jan 2027" or "January 31, 2027". Other
+// text that starts with a year and "-", or names a month, is a faulty date.
+func parseNamedMonth(s string) (at time.Time, isDate bool, err error) {
+	if len(s) < len("2027-01") || !isDigitByte(s[len(s)-1]) { // no length ends in a digit
+		return time.Time{}, false, nil
 	}
 	for _, layout := range [...]string{
 		"2 Jan 2006", "2 January 2006", "2-Jan-2006",
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006",
 	} {
 		if at, err := time.Parse(layout, s); err == nil {
-			return at, true
+			return at, true, nil
 		}
 	}
-	return time.Time{}, false
+	if year, rest := cutWhile(s, isDigitByte); len(year) == 4 && rest[0] == '-' || namesMonth(s) {
+		return time.Time{}, true, fmt.Errorf(`%s is not a whole date that exists; type one such as "2027-01-31"`, excerpt(s))
+	}
+	return time.Time{}, false, nil
+}
+
+func namesMonth(s string) bool {
+	s = strings.ToLower(s)
+	for m := time.January; m <= time.December; m++ {
+		if strings.Contains(s, strings.ToLower(m.String()[:3])) {
+			return true
+		}
+	}
+	return false
 }
 
 // cutTimeOfDay reads hh:mm, hh:mm:ss or hh:mm:ss.fraction, with or without the colons.

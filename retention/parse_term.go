@@ -92,10 +92,10 @@ func cutTerm(s string, iso bool) (t term, rest string, err error) {
 	rest = rest[len(t.unit):]
 	t.text = s[:len(s)-len(rest)]
 	switch {
-	case comma && (!iso || t.looksGrouped()):
-		return t, "", t.fractionOrThousands()
 	case t.unit == "":
 		return t, "", t.missingUnit(rest)
+	case comma && (!iso || t.looksGrouped()):
+		return t, "", t.fractionOrThousands()
 	}
 	return t, rest, nil
 }
@@ -107,8 +107,8 @@ func (t term) looksGrouped() bool {
 
 // period returns the exact length of t, whose unit is u. It is invalid if it is too long.
 func (t term) period(u lengthUnit) (Period, error) {
-	// In smaller units, time.ParseDuration settles that a point starts a fraction.
-	if u <= unitDay && t.looksGrouped() {
+	// Before h, m, s, ms and us, time.ParseDuration settles that a point starts a fraction.
+	if t.looksGrouped() && (u <= unitDay || len(t.unit) > len("ms")) {
 		return Period{}, t.fractionOrThousands()
 	}
 	size, calendar := unitSizes[u], u <= unitMonth
@@ -160,7 +160,7 @@ func (t term) fractionOrThousands() error {
 func (t term) missingUnit(rest string) error {
 	switch {
 	case rest != "":
-		return fmt.Errorf("%s has no unit before %s; type each number in one piece, then its unit", excerpt(t.number), excerpt(rest))
+		return fmt.Errorf("%s has no unit before %s; type its digits ungrouped, then a unit", excerpt(t.number), excerpt(rest))
 	case strings.Trim(t.number, "0.") == "":
 		return fmt.Errorf(`%s has no unit, and could mean no limit or no wait; type "never" (for a policy) or "immediately"`, excerpt(t.number))
 	}
