@@ -118,7 +118,7 @@ func floorMod(n, m int64) int64 { return (n%m + m) % m }
 //	always
 //	Sat,Sun 02:00-04:00 Europe/Berlin
 //	Mon-Fri 22:00-06:00 UTC
-//	Mon-Sun 18:00-24:00 UTC+05:30
+//	Mon-Sun 18:00-24:00 +05:30
 func (w Window) String() string {
 	if w.zone == nil {
 		return "always"
@@ -156,8 +156,10 @@ func (w Window) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 
 // UnmarshalText sets w to what [ParseWindow] reads. On an error w is unchanged.
 func (w *Window) UnmarshalText(text []byte) error {
-	// One byte past the limit is enough to be refused, and spares a long copy.
-	parsed, err := ParseWindow(string(text[:min(len(text), maxTextLen+1)]))
+	if err := checkInputLen(len(text)); err != nil {
+		return parseError("window", "", err)
+	}
+	parsed, err := ParseWindow(string(text))
 	if err == nil {
 		*w = parsed
 	}

@@ -12,7 +12,7 @@ import (
 func ExampleParseWindow() {
 	for _, text := range []string{
 		"weekdays 10pm to 6am america/new_york",
-		"Saturday and Sunday UTC+2",
+		"Saturday and Sunday +02:00",
 		"Sat 02:00-04:00",
 	} {
 		w, err := retention.ParseWindow(text)
@@ -24,8 +24,8 @@ func ExampleParseWindow() {
 	}
 	// Output:
 	// Mon-Fri 22:00-06:00 America/New_York
-	// Sat,Sun 00:00-24:00 UTC+02:00
-	// retention: window "Sat 02:00-04:00": no zone at the end; write UTC, a name such as America/New_York, or an offset such as UTC+02:00
+	// Sat,Sun 00:00-24:00 +02:00
+	// retention: parse window "Sat 02:00-04:00": no zone at the end; write UTC, a name such as America/New_York, or an offset such as +02:00
 }
 
 func ExampleWindow_Next() {

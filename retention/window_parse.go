@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 const windowExample = `"Sat,Sun 02:00-04:00 Europe/Berlin"`
@@ -16,7 +15,7 @@ const windowExample = `"Sat,Sun 02:00-04:00 Europe/Berlin"`
 //	Sat,Sun 02:00-04:00 Europe/Berlin
 //	Mon-Fri 22:00-06:00 UTC
 //	Friday to Monday 10pm-6am America/New_York
-//	02:00-04:00 UTC+05:30
+//	02:00-04:00 +05:30
 //	Sun UTC
 //
 // The days are those on which the window opens: the second one above is open
@@ -28,24 +27,27 @@ const windowExample = `"Sat,Sun 02:00-04:00 Europe/Berlin"`
 // zone database must import time/tzdata. "Local" and abbreviations such as
 // "CST" are refused, as is all other text that has two readings.
 func ParseWindow(s string) (Window, error) {
-	if len(s) > maxTextLen {
-		return Window{}, fmt.Errorf("retention: window is over %d KiB of text", maxTextLen>>10)
+	if err := checkInputLen(len(s)); err != nil {
+		return Window{}, parseError("window", "", err)
 	}
-	s = strings.TrimSpace(s)
-	w, err := parseWindow(s)
+	text, err := plainText(windowDashes.Replace(s))
 	if err != nil {
-		return Window{}, fmt.Errorf("retention: window %s: %w", quoteWindowPart(s), err)
+		return Window{}, parseError("window", "", err)
+	}
+	w, err := parseWindow(strings.Join(strings.Fields(text), " "))
+	if err != nil {
+		return Window{}, parseError("window", text, err)
 	}
 	return w, nil
 }
 
+// parseWindow reads plain text whose words are parted by single spaces.
 func parseWindow(s string) (Window, error) {
-	s = strings.Join(strings.Fields(windowDashes.Replace(s)), " ")
 	switch strings.ToLower(s) {
 	case "always", "24/7", "24x7", "anytime", "any time":
 		return Window{}, nil
 	case "":
-		return Window{}, errors.New(`empty; write "always", or a window such as ` + windowExample)
+		return Window{}, errors.New(`text is empty; write "always", or a window such as ` + windowExample)
 	case "never", "none", "off":
 		return Window{}, errors.New(`a window must open at some time; write "always" for no limit, or one such as ` + windowExample)
 	}
@@ -72,25 +74,17 @@ type windowWords []string
 // and single signs, all in lower case.
 func splitWindow(s string) windowWords {
 	var words windowWords
-	rest := []rune(windowSynonyms.Replace(strings.ToLower(s)))
-	for len(rest) > 0 {
-		n := 1
-		for n < len(rest) && continuesWord(rest[0], rest[n]) {
-			n++
+	for s = skipBlanks(windowSynonyms.Replace(strings.ToLower(s))); s != ""; s = skipBlanks(s) {
+		word := s[:1]
+		switch {
+		case isDigitByte(s[0]):
+			word, _ = cutWhile(s, func(c byte) bool { return isDigitByte(c) || c == ':' || c == '.' || c == 'h' })
+		case isLetterByte(s[0]):
+			word, _ = cutWhile(s, isLetterByte)
 		}
-		if rest[0] != ' ' {
-			words = append(words, string(rest[:n]))
-		}
-		rest = rest[n:]
+		words, s = append(words, word), s[len(word):]
 	}
 	return words
-}
-
-func continuesWord(first, r rune) bool {
-	if unicode.IsDigit(first) {
-		return unicode.IsDigit(r) || strings.ContainsRune(":.h", r)
-	}
-	return unicode.IsLetter(first) && unicode.IsLetter(r)
 }
 
 // peek returns the next word, or "" at the end.
@@ -122,9 +116,12 @@ func (ws *windowWords) takeRangeSign() bool {
 
 // more skips what only joins the parts, and reports whether a part follows.
 func (ws *windowWords) more() bool {
-	for ws.take(",", "/", "&", ".", ":", "and", "on", "every", "from", "at", "in") {
+	for len(*ws) > 0 {
+		if !ws.take(",", "/", "&", ".", ":", "and", "on", "every", "from", "at", "in") {
+			return true
+		}
 	}
-	return len(*ws) > 0
+	return false
 }
 
 // schedule reads days and hours, in either order, into a Window without a zone.
@@ -142,7 +139,7 @@ func (ws *windowWords) schedule() (Window, error) {
 		case hours || isDayWord(ws.peek()):
 			err = errors.New("a window has one list of days and one range of hours, as in " + windowExample)
 		default:
-			err = fmt.Errorf("unexpected %s; write days, hours and one zone, as in %s", quoteWindowPart(ws.peek()), windowExample)
+			err = fmt.Errorf("unexpected %s; write days, hours and one zone, as in %s", excerpt(ws.peek()), windowExample)
 		}
 		if err != nil {
 			return Window{}, err
@@ -231,7 +228,7 @@ func (ws *windowWords) day() (int, error) {
 	case word == "":
 		return 0, errors.New("the range of days has no end; write it as Mon-Fri")
 	case !ok:
-		return 0, fmt.Errorf("%s is not a day; write Mon, Tue, Wed, Thu, Fri, Sat or Sun", quoteWindowPart(word))
+		return 0, fmt.Errorf("%s is not a day; write Mon, Tue, Wed, Thu, Fri, Sat or Sun", excerpt(word))
 	}
 	ws.take(".")
 	return day, nil
@@ -246,7 +243,7 @@ type clockTime struct {
 }
 
 func isClockWord(word string) bool {
-	return word == "noon" || word == "midnight" || word != "" && '0' <= word[0] && word[0] <= '9'
+	return word == "noon" || word == "midnight" || startsWithDigit(word)
 }
 
 // hours reads a range of times, and returns it as a Window holds it.
@@ -271,7 +268,8 @@ func (ws *windowWords) hours() (opens, closes int16, err error) {
 	case start.minutes == end.minutes:
 		return 0, 0, errors.New("equal start and end could be no time or 24 hours; write 00:00-24:00 for whole days")
 	case start.couldBePM && end.twelve, start.twelve && end.couldBePM,
-		start.couldBePM && end.couldBePM && end.minutes < start.minutes:
+		// 9:00-5:00, but not 12:00-10:00, which is how a Window prints.
+		start.couldBePM && end.couldBePM && end.minutes < min(start.minutes, 10*minutesPerHour):
 		return 0, 0, errors.New("morning or afternoon? Write am or pm on both times, or two-digit hours as in 09:00-17:00")
 	case end.minutes < start.minutes:
 		end.minutes += minutesPerDay
@@ -280,7 +278,7 @@ func (ws *windowWords) hours() (opens, closes int16, err error) {
 }
 
 func (ws *windowWords) clock() (clockTime, error) {
-	word := ws.next()
+	word := strings.TrimSuffix(ws.next(), ".")
 	switch word {
 	case "noon":
 		return clockTime{word: word, minutes: minutesPerDay / 2}, nil
@@ -292,11 +290,11 @@ func (ws *windowWords) clock() (clockTime, error) {
 	hour, minute, ok := splitClock(word)
 	switch {
 	case !ok || hour*minutesPerHour+minute > minutesPerDay:
-		return clockTime{}, fmt.Errorf("%s is not a time of day; write whole minutes from 00:00 to 24:00", quoteWindowPart(word))
+		return clockTime{}, fmt.Errorf("%s is not a time of day; write whole minutes from 00:00 to 24:00", excerpt(word))
 	case twelve && (hour < 1 || hour > 12):
-		return clockTime{}, fmt.Errorf("%s takes no am or pm, which go with the hours 1 to 12", quoteWindowPart(word))
+		return clockTime{}, fmt.Errorf("%s takes no am or pm, which go with the hours 1 to 12", excerpt(word))
 	case !twelve && len(word) <= 2 && !strings.HasSuffix(word, "h"):
-		return clockTime{}, fmt.Errorf("%s could be an hour or a day; write %02d:00, or name the day", quoteWindowPart(word), hour)
+		return clockTime{}, fmt.Errorf("%s could be an hour or a day; write %02d:00, or name the day", excerpt(word), hour)
 	}
 	couldBePM := !twelve && word[0] != '0' && hour <= 12
 	if twelve {
@@ -321,5 +319,3 @@ func splitClock(word string) (hour, minute int, ok bool) {
 	ok = hourErr == nil && minuteErr == nil && len(h) <= 2 && len(m) == 2 && minutes < minutesPerHour
 	return int(hours), int(minutes), ok
 }
-
-func quoteWindowPart(s string) string { return fmt.Sprintf("%.48q", s) }

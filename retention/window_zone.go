@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	zoneAdvice = "write UTC, a name such as America/New_York, or an offset such as UTC+02:00"
+	zoneAdvice = "write UTC, a name such as America/New_York, or an offset such as +02:00"
 
-	maxOffsetMinutes = 14 * minutesPerHour // no zone is further from UTC
-	maxAbbreviation  = len("CEST")
+	maxOffset       = 14 * time.Hour // no zone is further from UTC
+	maxAbbreviation = len("CEST")
 )
 
 // cutZone parts the zone, which is "" if there is none, from the days and hours
@@ -25,7 +25,7 @@ func cutZone(s string) (schedule, zone string) {
 	schedule, zone = s[:max(i, 0)], strings.Trim(s[i+1:], "()[]")
 	if isOffset(zone) {
 		j := strings.LastIndexByte(schedule, ' ')
-		if before := strings.TrimLeft(schedule[j+1:], "(["); isUTC(before) {
+		if before := strings.TrimLeft(schedule[j+1:], "(["); isUTCName(before) {
 			return schedule[:max(j, 0)], before + zone
 		}
 		return schedule, zone
@@ -39,34 +39,31 @@ func cutZone(s string) (schedule, zone string) {
 
 func isOffset(s string) bool { return strings.HasPrefix(s, "+") || strings.HasPrefix(s, "-") }
 
-func isUTC(name string) bool {
-	switch strings.ToLower(name) {
-	case "utc", "gmt", "z", "etc/utc", "etc/gmt":
-		return true
-	}
-	return false
-}
-
 // parseZone returns a zone whose String reads back as the same zone.
 func parseZone(name string) (*time.Location, error) {
 	lower := strings.ToLower(name)
-	offset := strings.TrimPrefix(strings.TrimPrefix(lower, "utc"), "gmt")
+	bare := strings.TrimPrefix(lower, "etc/")
+	sign := strings.IndexAny(bare, "+-")
 	switch {
 	case name == "":
 		return nil, errors.New("no zone at the end; " + zoneAdvice)
-	case isUTC(name):
+	case isUTCName(bare):
 		return time.UTC, nil
-	case isOffset(offset):
-		return fixedZone(offset)
+	case isOffset(name):
+		return fixedZone(name)
+	case sign > 0 && isUTCName(bare[:sign]):
+		return fixedZoneAfterName(name, bare[sign:])
 	case lower == "local", lower == "localtime", lower == "posixrules":
-		return nil, fmt.Errorf("zone %s differs from one machine to the next; %s", quoteWindowPart(name), zoneAdvice)
-	case strings.HasPrefix(lower, "etc/gmt+"), strings.HasPrefix(lower, "etc/gmt-"):
-		return nil, fmt.Errorf("zone %s has its sign reversed; write an offset such as UTC+02:00 (east) or UTC-02:00 (west)", quoteWindowPart(name))
+		return nil, fmt.Errorf("zone %s differs from one machine to the next; %s", excerpt(name), zoneAdvice)
 	case !isZoneName(name):
-		return nil, fmt.Errorf("%s is not a zone; %s", quoteWindowPart(name), zoneAdvice)
+		return nil, fmt.Errorf("%s is not a zone; %s", excerpt(name), zoneAdvice)
 	case len(name) <= maxAbbreviation:
 		// The database has some, but its EST has no summer time and its CET has.
-		return nil, fmt.Errorf("abbreviation %s leaves the place or its summer time unclear; %s", quoteWindowPart(name), zoneAdvice)
+		return nil, fmt.Errorf("abbreviation %s leaves the place or its summer time unclear; %s", excerpt(name), zoneAdvice)
+	}
+	if name == lower || name == strings.ToUpper(name) && strings.Contains(name, "/") {
+		// Some file systems ignore case, but the name must load on the others too.
+		name = capitalize(lower)
 	}
 	for _, spelling := range []string{name, capitalize(lower)} {
 		if zone, err := time.LoadLocation(spelling); err == nil {
@@ -74,13 +71,13 @@ func parseZone(name string) (*time.Location, error) {
 		}
 	}
 	return nil, fmt.Errorf("unknown zone %s; check its spelling, as in America/New_York, "+
-		"or import time/tzdata if this system has no zone database", quoteWindowPart(name))
+		"or import time/tzdata if this system has no zone database", excerpt(name))
 }
 
 // isZoneName keeps other paths, such as ./localtime, from time.LoadLocation.
 func isZoneName(name string) bool {
 	for part := range strings.SplitSeq(strings.ToLower(name), "/") {
-		if part == "" || part[0] < 'a' || strings.Trim(part, "abcdefghijklmnopqrstuvwxyz0123456789_+-") != "" {
+		if part == "" || !isLetterByte(part[0]) || strings.Trim(part, "abcdefghijklmnopqrstuvwxyz0123456789_+-") != "" {
 			return false
 		}
 	}
@@ -103,19 +100,28 @@ func capitalize(name string) string {
 	}, name)
 }
 
-// fixedZone reads +2, +02:00 or -0530. East of Greenwich is positive.
-func fixedZone(offset string) (*time.Location, error) {
-	hour, minute, ok := splitClock(offset[1:])
-	minutes := hour*minutesPerHour + minute
+// fixedZone reads +02, +02:00 or -0530. East of Greenwich is positive.
+func fixedZone(text string) (*time.Location, error) {
+	offset, ok := parseUTCOffset(text)
 	switch {
-	case !ok || minutes > maxOffsetMinutes || strings.Contains(offset, "."): // 5.50 may be 5:30
-		return nil, fmt.Errorf("%s is not an offset; write one from UTC-14:00 to UTC+14:00", quoteWindowPart(offset))
-	case minutes == 0:
+	case !ok || offset.Abs() > maxOffset:
+		return nil, fmt.Errorf("%s is not an offset; write one from -14:00 to +14:00", excerpt(text))
+	case offset == 0:
 		return time.UTC, nil
 	}
-	name := "UTC" + offset[:1] + clockText(minutes)
-	if offset[0] == '-' {
-		minutes = -minutes
+	return time.FixedZone(text[:1]+clockText(int(offset.Abs()/time.Minute)), int(offset/time.Second)), nil
+}
+
+// fixedZoneAfterName refuses UTC+2 and Etc/GMT+2, whose sign POSIX and the zone
+// database read one way, and most people the other.
+func fixedZoneAfterName(name, offset string) (*time.Location, error) {
+	hour, minute, ok := splitClock(offset[1:])
+	switch minutes := hour*minutesPerHour + minute; {
+	case !ok || strings.Contains(offset, "."):
+		return nil, fmt.Errorf("%s is not a zone; %s", excerpt(name), zoneAdvice)
+	case minutes > 0:
+		return nil, fmt.Errorf("%s is east of UTC to some programs and west to others; write +%[2]s for east or -%[2]s for west",
+			excerpt(name), clockText(minutes))
 	}
-	return time.FixedZone(name, minutes*60), nil
+	return time.UTC, nil
 }
