@@ -19,11 +19,12 @@ type call struct {
 
 type callState struct {
 	*core
-	ctx   context.Context
-	apply func(*call) error
-	tx    rules.Tx
-	keys  [1]string
-	wake  driver.Instant
+	ctx     context.Context
+	apply   func(*call) error
+	tx      rules.Tx
+	creates bool
+	keys    [1]string
+	wake    driver.Instant
 
 	// Arguments and results.
 	key      string
@@ -69,9 +70,7 @@ func (c *call) commit(h driver.Hint, apply func(*call) error) error {
 	if err := c.backend.Update(c.ctx, h, c.run); err != nil {
 		return err
 	}
-	if !c.wake.IsZero() {
-		c.loop.Notify(c.wake.Time())
-	}
+	c.notify(c.wake)
 	return nil
 }
 
@@ -96,7 +95,7 @@ func (c *call) view(op string, apply func(*call) error) error {
 
 func (c *call) hint() (driver.Hint, error) {
 	c.keys[0] = c.key
-	return driver.Hint{Keys: c.keys[:]}, rules.CheckKey(c.key)
+	return driver.Hint{Keys: c.keys[:], Creates: c.creates}, rules.CheckKey(c.key)
 }
 
 // What a call can apply. A literal in a method of Engine would capture V's

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/lapse/lapse/clock"
@@ -30,6 +31,18 @@ type Config[V any] struct {
 
 	// Clock tells the time. Nil means [clock.System].
 	Clock clock.Clock
+
+	// Store keeps the objects. Nil means memory.
+	Store Store
+
+	// Name tells the engines in one Store apart, and is required with one. It is
+	// at most 255 bytes of UTF-8. Engines of one name share their objects.
+	Name string
+
+	// Codec converts values for a Store. Nil means encoding/json, and New then
+	// refuses a V that JSON would silently empty. JSON also drops unexported
+	// fields, replaces invalid UTF-8, and reads a number in an any as a float64.
+	Codec Codec[V]
 
 	// Scope returns the scope of a key, such as its namespace, or "" if the key
 	// is global. An object's edges must stay in its scope or lead to global
@@ -103,6 +116,10 @@ func (c *Config[V]) check() error {
 		return rules.Invalidf("Config.BatchSize needs OnExpireBatch, not OnExpire")
 	case c.OnExpire != nil && c.BatchWait > 0:
 		return rules.Invalidf("Config.BatchWait needs OnExpireBatch, not OnExpire")
+	case c.Store != nil && c.Codec == nil:
+		if err := checkJSON(reflect.TypeFor[V](), make(map[reflect.Type]bool)); err != nil {
+			return rules.Invalidf("%w; set Config.Codec", err)
+		}
 	}
 	return nil
 }
@@ -110,6 +127,9 @@ func (c *Config[V]) check() error {
 func (c *Config[V]) setDefaults() {
 	if c.Clock == nil {
 		c.Clock = clock.System()
+	}
+	if c.Codec == nil {
+		c.Codec = jsonCodec[V]{}
 	}
 	if c.Backoff == nil {
 		c.Backoff = defaultBackoff

@@ -9,14 +9,11 @@ import (
 	"github.com/lapse/lapse/internal/rules"
 )
 
-// stepSize is about how many records one step of delivery may touch. It bounds
-// how long other calls wait behind a burst.
-const stepSize = 256
-
 // A dispatcher turns due records into jobs, and the results of jobs into changes
 // of records, for one Run or RunDue. One goroutine uses it.
 type dispatcher[V any] struct {
 	*Engine[V]
+	holder    uint64
 	batchSize int
 	batchWait time.Duration
 	once      bool // for RunDue: deliver only what is due by the time of the first step
@@ -27,6 +24,12 @@ type dispatcher[V any] struct {
 	ready    []*job         // to be started
 	plan     plan
 
+	// The due records that cannot be read are passed over, for an hour at a time.
+	unreadable map[string]bool
+	unreported []driver.Record
+	rereadAt   time.Time
+
+	asked    time.Time              // when the last step began, in real time, if claims are leases
 	transact func(*driver.Tx) error // prepare, bound once
 	keys     []string
 }
@@ -49,6 +52,7 @@ type plan struct {
 	events   []rules.Event
 	again    bool           // the step ended early, and the next should follow at once
 	next     driver.Instant // otherwise, when to step again, if no worker or call says so first
+	now      driver.Instant
 	wake     driver.Instant // the earliest that the step scheduled
 }
 
@@ -57,57 +61,79 @@ func (e *Engine[V]) newDispatcher(workers int) (*dispatcher[V], error) {
 		return nil, rules.Invalidf("Config has no handler; set OnExpire or OnExpireBatch")
 	}
 	d := &dispatcher[V]{Engine: e, batchSize: e.cfg.BatchSize, capacity: capacity{workers: workers}}
-	d.transact = d.prepare
+	d.transact, d.unreadable = d.prepare, make(map[string]bool)
 	return d, nil
 }
 
 // step settles results and, if claiming, claims events, in one transaction.
 func (d *dispatcher[V]) step(ctx context.Context, claiming bool) error {
+	if len(d.unreadable) > 0 && !d.once && time.Now().After(d.rereadAt) {
+		clear(d.unreadable)
+	}
+	if d.traits.Lease > 0 {
+		d.asked = time.Now()
+	}
 	d.keys = d.keys[:0]
-	for _, res := range d.results[:min(len(d.results), stepSize)] {
+	for _, res := range d.results[:min(len(d.results), d.traits.StepSize)] {
 		d.keys = append(d.keys, res.Key)
 	}
-	hint := driver.Hint{Keys: d.keys}
+	hint := driver.Hint{Keys: d.keys, Own: true}
 	if claiming {
 		hint.Queue = d.queueLength()
 	}
-	d.plan.claiming = claiming
-	err := d.backend.Update(ctx, hint, d.transact)
+	d.plan.claiming, d.plan.events = claiming, d.plan.events[:0]
+	err := d.update(ctx, hint, d.transact)
 	clear(d.keys)
+	defer clear(d.plan.events)
+	d.reportUnreadable(ctx)
 	if err != nil {
+		// The claims may have been committed all the same. If not, these do nothing.
+		for i := range d.plan.events {
+			d.results = append(d.results, rules.Result{Ticket: d.plan.events[i].Ticket, Outcome: rules.Unstarted})
+		}
 		d.closeBatch()
 		return err
+	}
+	if d.traits.OwnClock {
+		d.skew.Store(int64(d.cfg.Clock.Now().Sub(d.plan.now.Time())))
 	}
 	d.capacity = d.plan.capacity
 	d.results = slices.Delete(d.results, 0, d.plan.settled)
 	for _, ev := range d.plan.events {
 		d.seat(ev)
 	}
-	clear(d.plan.events)
 	if !d.plan.again || !claiming {
 		d.closeBatch()
 	}
 	return nil
 }
 
+func (d *dispatcher[V]) reportUnreadable(ctx context.Context) {
+	for _, r := range d.unreported {
+		d.cfg.logger().ErrorContext(ctx, "expiry: a record that is due cannot be read", "key", r.Key, "error", r.Unreadable)
+		d.rereadAt = time.Now().Add(time.Hour)
+	}
+	d.unreported = nil
+}
+
 // queueLength returns how many records a step fetches: as many as it can claim,
 // and one more to learn what comes next.
 func (d *dispatcher[V]) queueLength() int {
-	room := min(d.capacity.workers, stepSize)*min(d.batchSize, stepSize) + min(d.capacity.seats, stepSize)
-	return min(room+1, stepSize)
+	room := min(d.capacity.workers, d.traits.StepSize)*min(d.batchSize, d.traits.StepSize) + min(d.capacity.seats, d.traits.StepSize)
+	return min(room+1, d.traits.StepSize) + len(d.unreadable)
 }
 
 // prepare is the transaction of a step.
 func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 	p := &d.plan
-	*p = plan{capacity: d.capacity, claiming: p.claiming, events: p.events[:0]}
+	*p = plan{capacity: d.capacity, claiming: p.claiming, events: p.events[:0], now: tx.Now()}
 	if d.once {
 		p.by = driver.Sooner(p.by, tx.Now())
 	} else {
 		p.by = tx.Now()
 	}
 	t := d.rules.Begin(context.Background(), tx)
-	for ; p.settled < len(d.results) && tx.Len() < stepSize; p.settled++ {
+	for ; p.settled < len(d.results) && tx.Len() < d.traits.StepSize; p.settled++ {
 		t.Settle(&d.results[p.settled], p.by)
 	}
 	if p.again = p.settled < len(d.results); !p.again && p.claiming {
@@ -117,95 +143,16 @@ func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 	return tx.Err()
 }
 
-// claim claims events in order, until one has to wait.
-func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
-	p, now := &d.plan, tx.Now()
-	if opens, _ := d.opens(now); now.Before(opens) {
-		p.next = opens
-		return
-	}
-	tx.OpenQueue(d.queueLength(), p.by)
-	for tx.Len() < stepSize {
-		r, next := tx.Head()
-		if r == nil {
-			if p.again = next.Reached(p.by); !p.again {
-				p.next, p.fillBy = next, driver.Instant{}
-				p.pacer.rest()
-			}
-			return
-		}
-		// A cascade starts only when its first event could: until then the
-		// owner, like any other object, takes changes.
-		staged := rules.HasStage(r)
-		if (staged || p.seats == 0) && !d.mayStart(tx, r, staged) {
-			return
-		}
-		switch {
-		case t.Advance(r):
-			continue
-		case staged:
-			p.workers--
-		case p.seats == 0:
-			p.workers--
-			p.seats, p.fillBy = d.batchSize-1, driver.Instant{}
-		default:
-			p.seats--
-		}
-		p.pacer.spend()
-		p.events = append(p.events, t.Claim(r))
-	}
-	p.again = true
-}
-
-// mayStart reports whether a new job may start with r's event, or else notes when
-// to try again.
-func (d *dispatcher[V]) mayStart(tx *driver.Tx, r *driver.Record, staged bool) bool {
-	p, now := &d.plan, tx.Now()
-	if staged && d.rules.AutoStages {
-		return true
-	}
-	if !staged && d.batchWait > 0 && !d.filled(tx, r) || p.workers == 0 {
-		return false
-	}
-	if at := p.pacer.ready(now); now.Before(at) {
-		p.next = at
-		return false
-	}
-	return true
-}
-
-// filled reports whether a batch that starts with r is full, or has waited
-// enough. Its events stay unclaimed until then.
-func (d *dispatcher[V]) filled(tx *driver.Tx, r *driver.Record) bool {
-	p, now := &d.plan, tx.Now()
-	if p.fillBy.IsZero() {
-		p.fillBy = driver.Max(r.Wake, *d.lateArrival.Load()).Add(d.batchWait)
-	}
-	p.fillBy = driver.Sooner(p.fillBy, now.Add(d.batchWait)) // in case the clock stepped back
-	if p.fillBy.Reached(now) {
-		return true
-	}
-	if tx.Dirty() { // NthWake would miss the changes
-		p.again = true
-		return false
-	}
-	at := driver.Sooner(p.fillBy, tx.NthWake(d.batchSize))
-	if now.Before(at) {
-		p.next = at
-	}
-	return at.Reached(now)
-}
-
 // seat gives a claimed event a job: its own, or the batch that is filling.
 func (d *dispatcher[V]) seat(ev rules.Event) {
 	if ev.Stage != "" {
-		j := newJob(&d.rules)
+		j := newJob(&d.rules, d.asked)
 		j.events = append(j.events, ev)
 		d.ready = append(d.ready, j)
 		return
 	}
 	if d.filling == nil {
-		d.filling = newJob(&d.rules)
+		d.filling = newJob(&d.rules, d.asked)
 	}
 	d.filling.events = append(d.filling.events, ev)
 	if len(d.filling.events) == d.batchSize {
@@ -236,21 +183,18 @@ func (d *dispatcher[V]) finish(j *job) {
 	d.results = append(d.results, j.results...)
 }
 
-// flush settles the results that are left, even though ctx may have ended.
-func (d *dispatcher[V]) flush(ctx context.Context) error {
+// open makes d a holder of claims, until close.
+func (d *dispatcher[V]) open() { d.holder, d.results = d.holders.join() }
+
+// close settles the results that are left, even though ctx may have ended.
+func (d *dispatcher[V]) close(ctx context.Context) error {
+	defer func() { d.holders.leave(d.holder, d.results) }()
 	ctx = context.WithoutCancel(ctx)
 	for len(d.results) > 0 {
 		if err := d.step(ctx, false); err != nil {
 			return err
 		}
-		d.notify()
+		d.notify(d.plan.wake)
 	}
 	return nil
-}
-
-// notify tells Run of what the last step scheduled.
-func (d *dispatcher[V]) notify() {
-	if !d.plan.wake.IsZero() {
-		d.loop.Notify(d.plan.wake.Time())
-	}
 }

@@ -2,12 +2,10 @@ package expiry
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/loop"
-	"github.com/lapse/lapse/internal/mem"
 	"github.com/lapse/lapse/internal/rules"
 	"github.com/lapse/lapse/retention"
 )
@@ -20,18 +18,6 @@ type Engine[V any] struct {
 	core
 }
 
-// core is the part of an Engine that does not depend on V.
-type core struct {
-	rules    rules.Rules
-	backend  driver.Backend
-	loop     *loop.Loop
-	counters counters
-
-	// lateArrival is when a call last wrote something that was already overdue,
-	// or else the time of New. BatchWait counts from no earlier.
-	lateArrival atomic.Pointer[driver.Instant]
-}
-
 // New returns an Engine. It starts nothing: call [Engine.Run] to have events
 // delivered.
 func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
@@ -39,16 +25,27 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 		return nil, opError("new", err)
 	}
 	cfg.setDefaults()
-	e := &Engine[V]{cfg: cfg, core: core{
-		rules:   rules.Rules{MaxAttempts: cfg.MaxAttempts, Scope: cfg.Scope, AutoStages: cfg.OnStage == nil},
-		backend: mem.New(cfg.Clock),
-		loop:    loop.New(cfg.Clock),
-	}}
+	backend, err := openBackend(ctx, &cfg)
+	if err != nil {
+		return nil, opError("new", err)
+	}
+	e := &Engine[V]{cfg: cfg}
+	e.backend, e.traits, e.loop = backend, backend.Traits(), loop.New(cfg.Clock)
+	e.rules = rules.Rules{
+		MaxAttempts: cfg.MaxAttempts,
+		Scope:       cfg.Scope,
+		AutoStages:  cfg.OnStage == nil,
+		Lease:       e.traits.Lease,
+		Holding:     e.holders.has,
+	}
 	var now driver.Instant
-	err := e.backend.View(ctx, driver.Hint{}, func(tx *driver.Tx) error {
+	err = backend.View(ctx, driver.Hint{Own: true}, func(tx *driver.Tx) error {
 		now = tx.Now()
 		return nil
 	})
+	if err == nil {
+		err = e.recover(ctx)
+	}
 	if err != nil {
 		return nil, opError("new", err)
 	}
@@ -72,6 +69,7 @@ func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
 	if err := e.declare(&o, &c.object); err != nil {
 		return keyError("put", o.Key, err)
 	}
+	c.creates = true
 	return c.update("put", (*call).put)
 }
 
@@ -90,7 +88,8 @@ func (e *Engine[V]) Get(ctx context.Context, key string) (Status[V], error) {
 	if err != nil {
 		return Status[V]{}, err
 	}
-	return e.status(&r, c.tx.Now()), nil
+	s, err := e.status(&r, c.tx.Now())
+	return s, keyError("get", key, err)
 }
 
 // SetPolicy replaces an object's policy. The new one counts from the same marks.

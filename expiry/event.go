@@ -39,10 +39,11 @@ var causes = [...]Cause{
 	rules.Forced:         Forced,
 }
 
-func (e *Engine[V]) event(ev *rules.Event) Event[V] {
+func (e *Engine[V]) event(ev *rules.Event) (Event[V], error) {
+	value, err := e.decode(ev.Value)
 	event := Event[V]{
 		Key:        ev.Key,
-		Value:      e.value(ev.Value),
+		Value:      value,
 		Generation: ev.Generation,
 		Deadline:   ev.Deadline.Time(),
 		At:         ev.At.Time(),
@@ -53,5 +54,5 @@ func (e *Engine[V]) event(ev *rules.Event) Event[V] {
 	if ev.Stage == "" {
 		event.Cause = causes[ev.Cause]
 	}
-	return event
+	return event, err
 }

@@ -112,6 +112,10 @@ func (w *wording) say(format string, args ...any) {
 }
 
 func (w *wording) object(f *rules.Facts) {
+	if f.Unreadable != nil {
+		w.say("Of %q, %v.", f.Key, f.Unreadable)
+		return
+	}
 	phase := phases[f.Phase(w.now)]
 	if phase == Failed {
 		w.say("%q has failed.", f.Key)
@@ -168,6 +172,8 @@ func (w *wording) owners(f *rules.Facts) {
 	}
 	for i := range f.Owners {
 		switch o := &f.Owners[i]; {
+		case o.Unreadable != nil:
+			w.say("Of its owner %q, %v.", o.Key, o.Unreadable)
 		case o.Ties().Cascade == driver.Orphan:
 			w.say("Its owner %q will leave it an orphan.", o.Key)
 		case o.DueAt.IsZero():

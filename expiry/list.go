@@ -42,6 +42,9 @@ func (q *Query) filter() (driver.Filter, error) {
 // It reads a page at a time and holds no lock in between, so the loop may call
 // the Engine. The result is not a snapshot: an object that changes meanwhile may
 // be left out or be stale, but none is yielded twice.
+//
+// An object that a [Store] cannot read comes as an error, with only its Key set,
+// and the list goes on. Any other error is the last thing yielded.
 func (e *Engine[V]) List(ctx context.Context, q Query) iter.Seq2[Status[V], error] {
 	return func(yield func(Status[V], error) bool) {
 		f, err := q.filter()
@@ -59,13 +62,15 @@ func (e *Engine[V]) List(ctx context.Context, q Query) iter.Seq2[Status[V], erro
 			}
 			for i := range page.Records {
 				r := &page.Records[i]
-				if _, again := seen[r.Generation]; again {
+				if _, again := seen[r.Generation]; again && r.Exists() {
 					continue
 				}
 				if !f.DueBy.IsZero() {
 					seen[r.Generation] = struct{}{}
 				}
-				if !yield(e.status(r, page.Now), nil) {
+				s, err := e.status(r, page.Now)
+				s.Key = r.Key
+				if !yield(s, keyError("list", r.Key, err)) {
 					return
 				}
 			}

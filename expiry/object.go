@@ -103,7 +103,7 @@ var phases = [driver.NumPhases]Phase{
 
 // declare converts o for the rules, and checks it.
 func (e *Engine[V]) declare(o *Object[V], to *rules.Object) error {
-	*to = rules.Object{Key: o.Key, Value: o.Value, Policy: o.Policy, Marks: o.Marks}
+	*to = rules.Object{Key: o.Key, Policy: o.Policy, Marks: o.Marks}
 	if !o.NotBefore.IsZero() || len(o.Holds)+len(o.Stages)+len(o.Owners)+len(o.Uses) > 0 || o.Cascade != DependentsFirst {
 		to.Ties = &rules.Ties{
 			NotBefore: o.NotBefore,
@@ -114,16 +114,27 @@ func (e *Engine[V]) declare(o *Object[V], to *rules.Object) error {
 			Cascade:   driver.Cascade(o.Cascade),
 		}
 	}
-	return to.Check()
+	err := to.Check()
+	if err == nil {
+		to.Value, err = e.encode(o.Value)
+	}
+	return err
 }
 
-func (e *Engine[V]) status(r *driver.Record, now driver.Instant) Status[V] {
+func (e *Engine[V]) status(r *driver.Record, now driver.Instant) (Status[V], error) {
+	if r.Unreadable != nil {
+		return Status[V]{}, r.Unreadable
+	}
+	value, err := e.decode(r.Value)
+	if err != nil {
+		return Status[V]{}, err
+	}
 	ties := r.Ties()
 	try, _ := rules.CurrentTry(r)
 	return Status[V]{
 		Object: Object[V]{
 			Key:       r.Key,
-			Value:     e.value(r.Value),
+			Value:     value,
 			Policy:    r.Policy,
 			NotBefore: ties.NotBefore,
 			Marks:     r.Marks.Map(),
@@ -140,10 +151,5 @@ func (e *Engine[V]) status(r *driver.Record, now driver.Instant) Status[V] {
 		Users:      ties.Referrers[driver.Uses],
 		Attempts:   try.Attempts,
 		LastError:  try.LastError,
-	}
-}
-
-func (e *Engine[V]) value(stored any) V {
-	v, _ := stored.(V) // fails only for a nil of an interface type
-	return v
+	}, nil
 }

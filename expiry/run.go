@@ -12,6 +12,8 @@ import (
 // Run delivers events as they fall due, until ctx ends. That also ends the
 // contexts of the running handlers; Run returns nil once they have returned. It
 // may be called again afterwards, but fails with [ErrInvalid] while it runs.
+//
+// While a [Store] fails, Run logs that, backs off and tries again.
 func (e *Engine[V]) Run(ctx context.Context) error {
 	d, err := e.newDispatcher(e.cfg.Workers)
 	if err != nil {
@@ -32,6 +34,11 @@ type runner[V any] struct {
 	*dispatcher[V]
 	ctx     context.Context
 	running sync.WaitGroup
+	unwatch func() // nil until the first step
+
+	failures int         // of the store, in a row
+	retry    *time.Timer // in real time, as an outage is
+	retryAt  time.Time
 
 	mu   sync.Mutex
 	done []*job
@@ -39,7 +46,10 @@ type runner[V any] struct {
 
 // deliver steps until it has to wait, and returns until when.
 func (r *runner[V]) deliver() time.Time {
-	for r.ctx.Err() == nil {
+	if r.unwatch == nil {
+		r.begin()
+	}
+	for r.ctx.Err() == nil && (r.failures == 0 || !time.Now().Before(r.retryAt)) {
 		r.collect()
 		if r.capacity.workers == 0 && r.capacity.seats == 0 && len(r.results) == 0 {
 			break
@@ -47,13 +57,36 @@ func (r *runner[V]) deliver() time.Time {
 		err := r.step(r.ctx, true)
 		r.start(r.spawn)
 		if err != nil {
+			r.backOff(err)
 			break
 		}
-		if !r.plan.again {
-			return r.plan.next.Time()
+		if r.failures = 0; !r.plan.again {
+			return r.local(r.plan.next)
 		}
 	}
 	return time.Time{}
+}
+
+// begin sets up what drain takes down, once the loop has accepted this Run.
+func (r *runner[V]) begin() {
+	r.open()
+	var ctx context.Context
+	ctx, r.unwatch = context.WithCancel(r.ctx)
+	r.running.Go(func() {
+		r.backend.Watch(ctx, r.loop.Wake, func(err error) {
+			r.cfg.logger().WarnContext(ctx, "expiry: cannot watch the store, and only polls it", "error", err)
+		})
+	})
+}
+
+func (r *runner[V]) backOff(err error) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.failures++
+	wait := doubling(50*time.Millisecond, 5*time.Second, r.failures)
+	r.cfg.logger().ErrorContext(r.ctx, "expiry: the store failed", "error", err, "retry_in", wait)
+	r.retryAt, r.retry = time.Now().Add(wait), time.AfterFunc(wait, r.loop.Wake)
 }
 
 func (r *runner[V]) spawn(j *job) {
@@ -81,12 +114,19 @@ func (r *runner[V]) collect() {
 
 // drain waits for the handlers, and settles their results.
 func (r *runner[V]) drain() {
+	if r.unwatch == nil {
+		return
+	}
+	r.unwatch()
+	if r.retry != nil {
+		r.retry.Stop()
+	}
 	r.closeBatch()
 	r.start(r.spawn)
 	r.running.Wait()
 	r.collect()
-	if err := r.flush(r.ctx); err != nil {
-		r.cfg.logger().ErrorContext(r.ctx, "expiry: results were not recorded, so their events will be delivered again", "error", err)
+	if err := r.close(r.ctx); err != nil {
+		r.cfg.logger().ErrorContext(r.ctx, "expiry: results were not recorded, so their events may be delivered again", "error", err)
 	}
 }
 
@@ -102,7 +142,8 @@ func (e *Engine[V]) RunDue(ctx context.Context) (n int, err error) {
 		return 0, opError("run due", err)
 	}
 	d.once = true
-	defer func() { err = opError("run due", cmp.Or(err, d.flush(ctx))) }()
+	d.open()
+	defer func() { err = opError("run due", cmp.Or(err, d.close(ctx))) }()
 	run := func(j *job) {
 		if e.work(ctx, j, d.finish); j.results[0].Outcome != rules.Unstarted {
 			n += len(j.events)
@@ -110,7 +151,7 @@ func (e *Engine[V]) RunDue(ctx context.Context) (n int, err error) {
 	}
 	for more := true; more && err == nil; {
 		if err = d.step(ctx, true); err == nil {
-			d.notify()
+			d.notify(d.plan.wake)
 		}
 		more = d.plan.again || len(d.ready) > 0
 		d.start(run)

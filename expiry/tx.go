@@ -23,7 +23,7 @@ func (e *Engine[V]) Update(ctx context.Context, fn func(tx *Tx[V]) error) error 
 	c := e.newCall(ctx, "")
 	defer c.free()
 	var fnErr error
-	err := c.commit(driver.Hint{}, func(c *call) error {
+	err := c.commit(driver.Hint{Creates: true}, func(c *call) error {
 		tx := &Tx[V]{engine: e, now: c.tx.Now(), rules: &c.tx}
 		defer tx.end()
 		fnErr = fn(tx)
@@ -81,7 +81,7 @@ func (tx *Tx[V]) Get(key string) (s Status[V], err error) {
 	err = tx.do("get", key, func(t *rules.Tx) error {
 		r, err := t.Get(key)
 		if err == nil {
-			s = tx.engine.status(r, tx.now)
+			s, err = tx.engine.status(r, tx.now)
 		}
 		return err
 	})

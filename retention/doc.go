@@ -1,5 +1,7 @@
 // Package retention says when things expire. It only computes: it reads no
-// clock, starts no goroutine and does no I/O. Its periods and policies are
+// clock, starts no goroutine and does no I/O, but for [ParseWindow] loading a
+// time zone. A [Policy] gives a deadline, a [Window] limits work to hours of the
+// week, and [Keep] thins out a history. Periods, policies and windows are
 // immutable, and safe for concurrent use.
 //
 // # Policies and marks

@@ -7,6 +7,7 @@ import "slices"
 type queue struct {
 	open  bool
 	by    Instant
+	skip  map[string]bool
 	ahead []Position // in descending order, so that the first comes off the end
 	limit Position   // if set, the store has records beyond this that were not fetched
 }
@@ -29,8 +30,12 @@ func (t *Tx) OpenQueue(n int, by Instant) {
 	}
 }
 
+// Skip makes Head pass over the keys in a set, which the caller may add to.
+func (t *Tx) Skip(keys map[string]bool) { t.queue.skip = keys }
+
 // Head returns the first record in order of Wake, counting the transaction's own
-// changes. It stays the first until it is saved with another Wake.
+// changes. It stays the first until it is saved with another Wake, or, if it is
+// Unreadable, until it is skipped.
 //
 // If no record wakes by the queue's time, Head returns nil, and a time before
 // which none does, or none. That time is one that has been reached if the queue
@@ -39,11 +44,13 @@ func (t *Tx) Head() (r *Record, next Instant) {
 	q := &t.queue
 	for t.err == nil && len(q.ahead) > 0 {
 		p := q.ahead[len(q.ahead)-1]
-		if !p.At.Reached(q.by) {
+		if !p.At.Reached(q.by) || p.Key == "" {
 			return nil, p.At
 		}
-		if r := t.Get(p.Key); r.Wake == p.At && r.Rank() == p.Generation {
-			return r, p.At
+		if !q.skip[p.Key] {
+			if r := t.Get(p.Key); r.Wake == p.At && r.Rank() == p.Generation || r.Unreadable != nil {
+				return r, p.At
+			}
 		}
 		q.ahead[len(q.ahead)-1] = Position{}
 		q.ahead = q.ahead[:len(q.ahead)-1]

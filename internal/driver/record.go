@@ -13,6 +13,10 @@ type Record struct {
 	Tied       *Ties // nil in a plain object
 	Delivery
 	Schedule
+
+	// Unreadable is set, and nothing else but Key, if what is stored cannot be
+	// read. Such a record is never written or deleted.
+	Unreadable error
 }
 
 // Exists reports whether r holds an object.
@@ -42,13 +46,28 @@ type Delivery struct {
 
 // A Claim is the right to run the one handler of a key.
 type Claim struct {
-	Life  uint64         // the generation that was claimed; 0: there is no claim
-	Stage retention.Mark // "": the claim is of the expiry
-	Void  bool           // the event was overtaken, so the handler's result is dropped
+	Life   uint64         // the generation that was claimed; 0: there is no claim
+	Holder uint64         // the call of Run or RunDue that made it
+	Lease  Instant        // when it lapses; none: when its process ends
+	Stage  retention.Mark // "": the claim is of the expiry
+	Void   bool           // the event was overtaken, so the handler's result is dropped
 }
 
 // Active reports whether there is a claim.
 func (c *Claim) Active() bool { return c.Life != 0 }
+
+// A Ticket names one claim of one key.
+type Ticket struct {
+	Key        string
+	Generation uint64
+	Claim      uint64
+	Holder     uint64
+}
+
+// Ticket returns the ticket of r's claim.
+func (r *Record) Ticket() Ticket {
+	return Ticket{Key: r.Key, Generation: r.Claim.Life, Claim: r.Claims, Holder: r.Claim.Holder}
+}
 
 // A Try is the history of the attempts at one event.
 type Try struct {

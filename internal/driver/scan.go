@@ -14,8 +14,14 @@ type Filter struct {
 	DueBy   Instant // if set, a scan goes in order of Deadline
 }
 
-// Match reports whether f selects r at the given time.
+// Match reports whether f selects r at the given time, or might if r could be read.
 func (f *Filter) Match(r *Record, now Instant) bool {
+	if !strings.HasPrefix(r.Key, f.Prefix) {
+		return false
+	}
+	if r.Unreadable != nil {
+		return true
+	}
 	ties := r.Ties()
 	for kind, target := range &f.Targets {
 		if target != "" && !ties.Refers(Kind(kind), target) {
@@ -23,7 +29,6 @@ func (f *Filter) Match(r *Record, now Instant) bool {
 		}
 	}
 	return r.Exists() &&
-		strings.HasPrefix(r.Key, f.Prefix) &&
 		(f.Hold == "" || contains(ties.Holds, f.Hold)) &&
 		(f.Phase == Absent || f.Phase == r.Phase(now)) &&
 		(f.DueBy.IsZero() || r.Deadline.Reached(f.DueBy))

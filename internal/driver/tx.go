@@ -93,8 +93,12 @@ func (t *Tx) Get(key string) *Record {
 }
 
 // Save makes r, which came from Get, part of the commit. A record that is not
-// Stored is deleted.
+// Stored is deleted, and one that is Unreadable is left as it is.
 func (t *Tx) Save(r *Record) {
+	if r.Unreadable != nil {
+		*r = Record{Key: r.Key, Unreadable: r.Unreadable}
+		return
+	}
 	t.find(r.Key).saved = true
 	t.dirty = true
 	t.earliest = Sooner(t.earliest, r.Wake)

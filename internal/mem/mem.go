@@ -29,6 +29,12 @@ type Store struct {
 // New returns an empty Store that takes the time from c.
 func New(c clock.Clock) *Store { return &Store{clock: c} }
 
+// Traits implements [driver.Backend].
+func (s *Store) Traits() driver.Traits { return driver.Traits{StepSize: 256} }
+
+// Watch implements [driver.Backend]. A Store has one engine, so nothing happens.
+func (s *Store) Watch(ctx context.Context, _ func(), _ func(error)) { <-ctx.Done() }
+
 // Update implements [driver.Backend].
 func (s *Store) Update(ctx context.Context, _ driver.Hint, fn func(*driver.Tx) error) error {
 	return s.transact(ctx, fn, true)

@@ -15,20 +15,9 @@ const (
 	Forced
 )
 
-// A Ticket names one claim of one key.
-type Ticket struct {
-	Key        string
-	Generation uint64
-	Claim      uint64
-}
-
-func ticket(r *driver.Record) Ticket {
-	return Ticket{Key: r.Key, Generation: r.Claim.Life, Claim: r.Claims}
-}
-
 // An Event is a claimed piece of work for a handler.
 type Event struct {
-	Ticket
+	driver.Ticket
 	Value    any
 	Deadline driver.Instant
 	At       driver.Instant
@@ -46,6 +35,9 @@ func HasStage(r *driver.Record) bool {
 // Advance does the work for which r has woken, if that needs no handler, and
 // reports whether it did.
 func (t *Tx) Advance(r *driver.Record) bool {
+	if t.lapse(r) {
+		return true
+	}
 	if r.Tied == nil {
 		return false
 	}
@@ -65,7 +57,7 @@ func (t *Tx) Advance(r *driver.Record) bool {
 }
 
 // Claim claims the event for which r has woken, once Advance has declined it.
-func (t *Tx) Claim(r *driver.Record) Event {
+func (t *Tx) Claim(r *driver.Record, holder uint64) Event {
 	ev := Event{Value: r.Value, Deadline: r.Deadline, At: r.DueAt}
 	if s, _ := nextStage(r); s != nil {
 		ev.Stage, ev.At = s.Name, s.At
@@ -76,11 +68,11 @@ func (t *Tx) Claim(r *driver.Record) Event {
 		}
 	}
 	r.Claims++
-	r.Claim = driver.Claim{Life: r.Generation, Stage: ev.Stage}
+	r.Claim = driver.Claim{Life: r.Generation, Holder: holder, Lease: t.leaseEnd(), Stage: ev.Stage}
 	try := editTry(r, ev.Stage)
 	try.Attempts++
 	try.RetryAt = driver.Instant{}
-	ev.Ticket, ev.Attempt = ticket(r), try.Attempts
+	ev.Ticket, ev.Attempt = r.Ticket(), try.Attempts
 	t.save(r)
 	return ev
 }
@@ -98,13 +90,13 @@ func editTry(r *driver.Record, stage retention.Mark) *driver.Try {
 // A Claimant is a running handler. A context carries one as its value for the
 // engine's *Rules.
 type Claimant interface {
-	Owns(Ticket) bool
+	Owns(driver.Ticket) bool
 }
 
 // ownsClaim reports whether the caller is the handler that claimed r.
 func (t *Tx) ownsClaim(r *driver.Record) bool {
 	c := t.claimant()
-	return c != nil && c.Owns(ticket(r))
+	return c != nil && c.Owns(r.Ticket())
 }
 
 // claimant returns the handler that is the caller, or nil.

@@ -40,12 +40,16 @@ func gained(from, to *driver.Ties) (only edgeSets) {
 func (t *Tx) mayLink(added *edgeSets) error {
 	for kind, targets := range added {
 		for _, key := range targets {
-			if err := t.mayChange(t.store.Get(key)); err != nil {
+			target, err := t.load(key)
+			if err == nil {
+				err = t.mayChange(target)
+			}
+			if err != nil {
 				return fmt.Errorf("%s %q: %w", edgeNames[kind], key, err)
 			}
 		}
 	}
-	return t.store.Err()
+	return nil
 }
 
 // link counts the new edges of the object under key at their targets.
@@ -170,7 +174,7 @@ func (t *Tx) checkScope(key string, kind driver.Kind, target string) error {
 }
 
 func (t *Tx) checkTarget(key string, kind driver.Kind, target string) error {
-	if r := t.store.Get(target); r.Exists() || t.store.Err() != nil {
+	if r := t.store.Get(target); r.Exists() || r.Unreadable != nil || t.store.Err() != nil {
 		return t.store.Err()
 	}
 	return fmt.Errorf("%s %q of %q: %w; put it first, or in the same Update", edgeNames[kind], target, key, ErrNotFound)

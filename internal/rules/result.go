@@ -20,13 +20,14 @@ const (
 	Snoozed
 	Errored
 	GaveUp
+	Abandoned // its process ended, or its lease lapsed
 
 	NumOutcomes = iota
 )
 
 // A Result is the end of a claim.
 type Result struct {
-	Ticket
+	driver.Ticket
 	Outcome Outcome
 	Wait    time.Duration // after Snoozed or Errored
 	Error   string        // after Errored or GaveUp
@@ -42,7 +43,7 @@ func (rs *Rules) LastAttempt(attempt int) bool {
 // time, which is not after now.
 func (t *Tx) Settle(res *Result, at driver.Instant) {
 	r := t.store.Get(res.Key)
-	if ticket(r) != res.Ticket {
+	if r.Ticket() != res.Ticket {
 		return
 	}
 	claim := r.Claim
@@ -76,16 +77,20 @@ func (t *Tx) restart(r *driver.Record) {
 
 // postpone records an attempt that did not succeed.
 func (t *Tx) postpone(try *driver.Try, res *Result) {
+	retryAt := t.now.Add(max(res.Wait, minWait))
 	switch res.Outcome {
-	case Unstarted, Snoozed:
-		try.Attempts--
-	default:
-		try.LastError = res.Error
-	}
-	switch res.Outcome {
-	case Snoozed, Errored:
-		try.RetryAt = t.now.Add(max(res.Wait, minWait))
+	case Unstarted:
+		try.Attempts = max(try.Attempts-1, 0)
+	case Snoozed:
+		try.Attempts, try.RetryAt = max(try.Attempts-1, 0), retryAt
+	case Errored:
+		try.LastError, try.RetryAt = res.Error, retryAt
 	case GaveUp:
-		try.GaveUp = true
+		try.LastError, try.GaveUp = res.Error, true
+	case Abandoned:
+		try.LastError = "the handler's result is unknown: its process ended, or lost the store"
+		if try.GaveUp = t.rules.LastAttempt(try.Attempts); !try.GaveUp {
+			try.RetryAt = driver.First // at once: the restart or the lease was the wait
+		}
 	}
 }

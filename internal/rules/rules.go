@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/retention"
@@ -37,6 +38,11 @@ type Rules struct {
 	GraceEnd    driver.Instant          // none: there is no grace period
 	Scope       func(key string) string // nil: every key is global
 	AutoStages  bool                    // stages have no handler, and succeed at once
+
+	// Lease is that of the store. Holding reports whether the holder of a claim
+	// is in this engine, and so will settle it.
+	Lease   time.Duration
+	Holding func(holder uint64) bool
 }
 
 // A Tx applies the rules within one transaction.
@@ -62,6 +68,10 @@ func (t *Tx) load(key string) (*driver.Record, error) {
 		return nil, err
 	}
 	r := t.store.Get(key)
+	if r.Unreadable != nil {
+		return nil, r.Unreadable
+	}
+	t.lapse(r)
 	return r, t.store.Err()
 }
 

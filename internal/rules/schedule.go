@@ -16,6 +16,7 @@ func (t *Tx) reschedule(r *driver.Record, declared retention.Marks) (outOfRange 
 		r.Tied = nil
 	}
 	if !r.Exists() {
+		r.Wake = r.Claim.Lease
 		return outOfRange
 	}
 	if r.Tied == nil {
@@ -96,7 +97,7 @@ func plan(r *driver.Record) {
 		r.Early, r.Late, r.Trying = driver.Expiring, driver.Expiring, r.DueAt
 	}
 	if r.Claim.Active() || r.Ties().Drain.Ended {
-		r.Wake = driver.Instant{}
+		r.Wake = r.Claim.Lease
 	}
 	if sweeping(r) { // a hold stops only the owner's own handler
 		r.Wake = r.Tied.Drain.Since

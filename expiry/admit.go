@@ -1,0 +1,91 @@
+package expiry
+
+import (
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+)
+
+// claim claims events in order, until one has to wait.
+func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
+	p, now := &d.plan, tx.Now()
+	if opens, _ := d.opens(now); now.Before(opens) {
+		p.next = opens
+		return
+	}
+	tx.OpenQueue(d.queueLength(), p.by)
+	tx.Skip(d.unreadable)
+	for tx.Len() < d.traits.StepSize {
+		r, next := tx.Head()
+		if r == nil {
+			if p.again = next.Reached(p.by); !p.again {
+				p.next, p.fillBy = next, driver.Instant{}
+				p.pacer.rest()
+			}
+			return
+		}
+		if r.Unreadable != nil {
+			d.unreadable[r.Key] = true
+			d.unreported = append(d.unreported, *r)
+			continue
+		}
+		// A cascade starts only when its first event could: until then the
+		// owner, like any other object, takes changes.
+		staged := rules.HasStage(r)
+		if (staged || p.seats == 0) && !d.mayStart(tx, r, staged) {
+			return
+		}
+		switch {
+		case t.Advance(r):
+			continue
+		case staged:
+			p.workers--
+		case p.seats == 0:
+			p.workers--
+			p.seats, p.fillBy = d.batchSize-1, driver.Instant{}
+		default:
+			p.seats--
+		}
+		p.pacer.spend()
+		p.events = append(p.events, t.Claim(r, d.holder))
+	}
+	p.again = true
+}
+
+// mayStart reports whether a new job may start with r's event, or else notes when
+// to try again.
+func (d *dispatcher[V]) mayStart(tx *driver.Tx, r *driver.Record, staged bool) bool {
+	p, now := &d.plan, tx.Now()
+	if staged && d.rules.AutoStages {
+		return true
+	}
+	if !staged && d.batchWait > 0 && !d.filled(tx, r) || p.workers == 0 {
+		return false
+	}
+	if at := p.pacer.ready(now); now.Before(at) {
+		p.next = at
+		return false
+	}
+	return true
+}
+
+// filled reports whether a batch that starts with r is full, or has waited
+// enough. Its events stay unclaimed until then.
+func (d *dispatcher[V]) filled(tx *driver.Tx, r *driver.Record) bool {
+	p, now := &d.plan, tx.Now()
+	if p.fillBy.IsZero() {
+		p.fillBy = driver.Max(r.Wake, *d.lateArrival.Load()).Add(d.batchWait)
+	}
+	p.fillBy = driver.Sooner(p.fillBy, now.Add(d.batchWait)) // in case the clock stepped back
+	if p.fillBy.Reached(now) {
+		return true
+	}
+	if tx.Dirty() { // NthWake would miss the changes
+		p.again = true
+		return false
+	}
+	at := driver.Sooner(p.fillBy, tx.NthWake(d.batchSize))
+	if now.Before(at) {
+		p.next = at
+	}
+	return at.Reached(now)
+}

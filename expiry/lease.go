@@ -1,0 +1,124 @@
+package expiry
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/internal/driver"
+)
+
+var errLeaseLost = errors.New("expiry: the lease of the claim could not be renewed")
+
+// A lease is the context of a job whose claims can lapse. It ends before they do.
+type lease struct {
+	context.Context
+	cancel context.CancelCauseFunc
+	stop   func() // ends the renewals
+
+	// The claims are safe until start+safe, in real time. That counts from
+	// before the store was asked, so that no delay can stretch it.
+	start time.Time
+	safe  atomic.Int64
+}
+
+// Err also reads the time, since a process that was frozen runs its timers late.
+func (l *lease) Err() error {
+	if l.left() <= 0 {
+		l.cancel(errLeaseLost)
+	}
+	return l.Context.Err()
+}
+
+func (l *lease) left() time.Duration { return time.Duration(l.safe.Load()) - time.Since(l.start) }
+
+// extend records a lease of the given length that was asked for at the given time.
+// The last tenth is for the handler to stop in.
+func (l *lease) extend(asked time.Time, length time.Duration) {
+	l.safe.Store(int64(asked.Sub(l.start) + length - length/10))
+}
+
+// keepLease renews the claims of j until the lease is stopped, even after ctx has ended:
+// the handler may still be running.
+func (e *core) keepLease(ctx context.Context, c clock.Clock, j *job) *lease {
+	length := e.traits.Lease
+	l := &lease{start: j.claimed}
+	l.Context, l.cancel = context.WithCancelCause(ctx)
+	l.extend(j.claimed, length)
+	watchdog := time.AfterFunc(l.left(), func() { l.cancel(errLeaseLost) })
+
+	renewing, quit := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for pause := length/3 - time.Since(j.claimed); ; {
+			// Either clock may be the one that the store goes by.
+			wait, cancel := withTimeout(renewing, c, pause)
+			<-wait.Done()
+			if cancel(); renewing.Err() != nil {
+				return
+			}
+			asked := time.Now()
+			switch held, err := e.renew(renewing, j); {
+			case err != nil:
+				pause = length / 10
+			case held:
+				l.extend(asked, length)
+				watchdog.Reset(l.left())
+				pause = length / 3
+			default:
+				l.cancel(errLeaseLost)
+				pause = length / 3 // for the claims of a batch that are left
+			}
+		}
+	}()
+	l.stop = func() {
+		quit()
+		<-done
+		watchdog.Stop()
+		l.cancel(nil)
+	}
+	return l
+}
+
+// renew renews the claims of j, and reports whether they all stand.
+func (e *core) renew(ctx context.Context, j *job) (held bool, err error) {
+	held = true
+	for events := range slices.Chunk(j.events, e.traits.StepSize) {
+		hint := driver.Hint{Own: true}
+		for i := range events {
+			hint.Keys = append(hint.Keys, events[i].Key)
+		}
+		var all bool
+		err := e.update(ctx, hint, func(tx *driver.Tx) error {
+			t := e.rules.Begin(ctx, tx)
+			all = true
+			for i := range events {
+				all = t.Renew(events[i].Ticket) && all
+			}
+			return tx.Err()
+		})
+		if err != nil {
+			return false, err
+		}
+		held = held && all
+	}
+	return held, nil
+}
+
+// storeTimeout bounds a transaction of the Engine's own on a server, which may
+// have stopped answering without closing the connection.
+const storeTimeout = 30 * time.Second
+
+// update runs a transaction that no caller is waiting for.
+func (e *core) update(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
+	if e.traits.Lease > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+	}
+	return e.backend.Update(ctx, h, fn)
+}

@@ -1,0 +1,126 @@
+// Package format is the stored form of a record, which all durable stores share.
+// docs/formats.md describes it. What a release has written, every later one reads.
+package format
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// Version is the format that Append writes, and the newest that Decode reads.
+const Version = 1
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum covers the key too, so that a record is valid under no other.
+func checksum(key string, body []byte) uint32 {
+	return crc32.Update(crc32.Checksum([]byte(key), castagnoli), castagnoli, body)
+}
+
+// Append appends the stored form of r to dst. The value of r is a []byte, or nil.
+func Append(dst []byte, r *driver.Record) []byte {
+	w := writer{append(dst, Version)}
+	w.uint(r.Generation)
+	w.schedule(&r.Schedule)
+	w.string(r.Policy.String())
+	for _, at := range &r.Marks.Builtin {
+		w.instant(at)
+	}
+	w.int(len(r.Marks.Named))
+	for _, m := range r.Marks.Named {
+		w.string(string(m.Name))
+		w.instant(m.At)
+	}
+	w.delivery(&r.Delivery)
+	if w.bool(r.Tied != nil); r.Tied != nil {
+		w.ties(r.Tied)
+	}
+	value, _ := r.Value.([]byte)
+	w.int(len(value))
+	w.buf = append(w.buf, value...)
+	return binary.BigEndian.AppendUint32(w.buf, checksum(r.Key, w.buf[len(dst):]))
+}
+
+type writer struct{ buf []byte }
+
+func (w *writer) uint(n uint64) { w.buf = binary.AppendUvarint(w.buf, n) }
+func (w *writer) int(n int)     { w.uint(uint64(n)) }
+
+func (w *writer) bool(b bool) {
+	if b {
+		w.uint(1)
+	} else {
+		w.uint(0)
+	}
+}
+
+func (w *writer) string(s string) {
+	w.int(len(s))
+	w.buf = append(w.buf, s...)
+}
+
+func (w *writer) strings(all []string) {
+	w.int(len(all))
+	for _, s := range all {
+		w.string(s)
+	}
+}
+
+func (w *writer) instant(at driver.Instant) {
+	w.uint(uint64(at.Sec))
+	w.uint(uint64(at.Nsec))
+}
+
+func (w *writer) schedule(s *driver.Schedule) {
+	w.instant(s.Wake)
+	w.instant(s.Deadline)
+	w.instant(s.DueAt)
+	w.instant(s.Trying)
+	w.uint(uint64(s.Early))
+	w.uint(uint64(s.Late))
+}
+
+func (w *writer) delivery(d *driver.Delivery) {
+	w.instant(d.Forced)
+	w.uint(d.Claims)
+	w.uint(d.Claim.Life)
+	w.uint(d.Claim.Holder)
+	w.string(string(d.Claim.Stage))
+	w.instant(d.Claim.Lease)
+	w.bool(d.Claim.Void)
+	w.try(&d.Try)
+}
+
+func (w *writer) try(t *driver.Try) {
+	w.int(t.Attempts)
+	w.instant(t.RetryAt)
+	w.bool(t.GaveUp)
+	w.string(t.LastError)
+}
+
+func (w *writer) ties(t *driver.Ties) {
+	w.string(t.NotBefore.String())
+	w.strings(t.Holds)
+	w.int(len(t.Stages))
+	for i := range t.Stages {
+		s := &t.Stages[i]
+		w.string(string(s.Name))
+		w.string(s.Policy.String())
+		w.string(s.Before.String())
+		w.bool(s.Required)
+		w.instant(s.At)
+		w.try(&s.Try)
+	}
+	w.uint(uint64(t.Cascade))
+	for kind := range t.Edges {
+		w.strings(t.Edges[kind])
+		w.int(t.Referrers[kind])
+	}
+	w.instant(t.OwnerExpired)
+	w.instant(t.Drain.Since)
+	w.uint(t.Drain.After)
+	w.bool(t.Drain.Swept)
+	w.bool(t.Drain.Ended)
+}

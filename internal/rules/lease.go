@@ -1,0 +1,37 @@
+package rules
+
+import "github.com/lapse/lapse/internal/driver"
+
+// leaseEnd returns when a claim that is made or renewed now lapses, or none.
+func (t *Tx) leaseEnd() driver.Instant {
+	if t.rules.Lease == 0 {
+		return driver.Instant{}
+	}
+	return t.now.Add(t.rules.Lease)
+}
+
+// Renew extends the lease of a claim, and reports whether the claim still stands.
+func (t *Tx) Renew(claim driver.Ticket) bool {
+	r := t.store.Get(claim.Key)
+	if r.Ticket() != claim {
+		return false
+	}
+	r.Claim.Lease = t.leaseEnd()
+	t.save(r)
+	return true
+}
+
+// lapse ends r's claim if its lease has run out, and reports whether it had. A
+// claim that this process still holds is renewed instead: its handler may be
+// running, and must not be given a twin.
+func (t *Tx) lapse(r *driver.Record) bool {
+	switch {
+	case !r.Claim.Lease.Reached(t.now):
+		return false
+	case t.rules.Holding(r.Claim.Holder):
+		t.Renew(r.Ticket())
+	default:
+		t.Settle(&Result{Ticket: r.Ticket(), Outcome: Abandoned}, t.now)
+	}
+	return true
+}
