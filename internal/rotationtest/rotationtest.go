@@ -1,0 +1,42 @@
+// Package rotationtest is the suite that a Rotator must pass on every store.
+//
+// It is an ordinary package, so that the tests of each store can call it. Its cases
+// use a manual clock, with RunDue or with Run and channels. None uses
+// testing/synctest, since a real server may be behind the Rotator.
+package rotationtest
+
+import "testing"
+
+// A testCase shows one behaviour, for which it is named.
+type testCase struct {
+	name string
+	run  func(*rig)
+}
+
+var topics = []struct {
+	name  string
+	cases []testCase
+}{
+	{"Schedule", scheduleCases},
+	{"Window", windowCases},
+	{"Offer", offerCases},
+	{"Signal", signalCases},
+	{"Promote", promoteCases},
+	{"Pin", pinCases},
+	{"Delete", deleteCases},
+	{"Failures", failureCases},
+	{"BadInput", badInputCases},
+	{"Running", runningCases},
+}
+
+// Run runs every case as a subtest of t, each on a Rotator of its own. Every case
+// also checks that no value has reached the log.
+func Run(t *testing.T) {
+	for _, topic := range topics {
+		t.Run(topic.name, func(t *testing.T) {
+			for _, c := range topic.cases {
+				t.Run(c.name, func(t *testing.T) { c.run(newRig(t)) })
+			}
+		})
+	}
+}

@@ -1,0 +1,200 @@
+package rotation
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
+)
+
+// A change is a transaction on one series. The first error sticks, and undoes it.
+type change[V any] struct {
+	series
+	tx  *expiry.Tx[record[V]]
+	now time.Time
+	err error
+}
+
+// change runs fn on a series, which is Deleted if it does not exist.
+func (r *Rotator[V]) change(ctx context.Context, name string, fn func(*change[V]) error) error {
+	if err := checkName("the series", name, maxName); err != nil {
+		return err
+	}
+	return r.engine.Update(ctx, func(tx *expiry.Tx[record[V]]) error {
+		c := &change[V]{series: series{Name: name, Deleted: true}, tx: tx, now: tx.Now()}
+		if s, ok := c.get(seriesKey(name)); ok {
+			c.series = s.Value.series
+		}
+		err := fn(c)
+		if c.err != nil {
+			return c.err
+		}
+		return err
+	})
+}
+
+var errNoSeries = fmt.Errorf("series %w; call Define first", expiry.ErrNotFound)
+
+func (c *change[V]) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+func (c *change[V]) get(key string) (expiry.Status[record[V]], bool) {
+	s, err := c.tx.Get(key)
+	if !errors.Is(err, expiry.ErrNotFound) {
+		c.fail(err)
+	}
+	return s, err == nil
+}
+
+func (c *change[V]) put(o expiry.Object[record[V]]) {
+	if o.Policy.IsZero() {
+		o.Policy = retention.Never()
+	}
+	c.fail(c.tx.Put(o))
+}
+
+// remove removes an object, if there is one.
+func (c *change[V]) remove(key string) {
+	if err := c.tx.Remove(key); !errors.Is(err, expiry.ErrNotFound) {
+		c.fail(err)
+	}
+}
+
+// published returns the object of a version that has a value, or fails.
+func (c *change[V]) published(number int) (expiry.Status[record[V]], bool) {
+	s, ok := c.get(versionKey(c.Name, number))
+	if ok = ok && s.Value.version.State != ""; !ok {
+		c.fail(fmt.Errorf("version %d: %w", number, expiry.ErrNotFound))
+	}
+	return s, ok
+}
+
+// intact is published, but also fails if the version is doomed.
+func (c *change[V]) intact(number int) (expiry.Status[record[V]], bool) {
+	s, ok := c.published(number)
+	if ok && !s.Marks[markDoomed].IsZero() {
+		c.fail(fmt.Errorf("version %d: %w: OnDestroy has been called for it", number, expiry.ErrExpiring))
+		return s, false
+	}
+	return s, ok
+}
+
+// version returns a published version, or fails.
+func (c *change[V]) version(number int) Version[V] {
+	if s, ok := c.published(number); ok {
+		return s.Value.public(0)
+	}
+	return Version[V]{}
+}
+
+// save writes the series, with the time of its next step.
+func (c *change[V]) save() {
+	key := seriesKey(c.Name)
+	if c.Deleted {
+		if s, ok := c.get(key); !ok || s.Users == 0 {
+			c.remove(key)
+			return
+		}
+	}
+	next := sooner(c.promoteAt(c.now), c.generateAt(c.now))
+	c.put(expiry.Object[record[V]]{Key: key, Value: record[V]{series: c.series}, Stages: stageAt(stageStep, next)})
+}
+
+// advance does what time has made due.
+func (c *change[V]) advance() {
+	c.promoteIfDue()
+	// The request is dated when it fell due, so that the same RunDue serves it.
+	if at := c.generateAt(c.now); reached(at, c.now) {
+		c.request(at)
+	}
+}
+
+func (c *change[V]) promoteIfDue() {
+	if reached(c.promoteAt(c.now), c.now) {
+		c.activate(c.Pending)
+	}
+}
+
+// request reserves the next version, for Run to generate at the given time.
+func (c *change[V]) request(at time.Time) {
+	c.Last++
+	c.Requested = c.Last
+	v := version{Series: c.Name, Number: c.Last, ID: rand.Text()}
+	c.put(expiry.Object[record[V]]{
+		Key:    v.key(),
+		Value:  record[V]{version: v},
+		Uses:   []string{seriesKey(c.Name)},
+		Stages: stageAt(stageGenerate, at),
+	})
+}
+
+// publish gives a version its value. One of pend and retire must follow.
+func (c *change[V]) publish(number int, id string, value V) {
+	v := version{Series: c.Name, Number: number, ID: id, State: Pending, PublishedAt: c.now}
+	c.put(expiry.Object[record[V]]{
+		Key:   v.key(),
+		Value: record[V]{version: v, values: []V{value}},
+		Uses:  []string{seriesKey(c.Name)},
+	})
+	c.put(expiry.Object[record[V]]{Key: idKey(c.Name, id), Value: record[V]{version: version{Number: number}}})
+}
+
+// pend makes a new version the pending one, or the active one if there is none.
+func (c *change[V]) pend(number int, activateBy time.Time) {
+	if c.Active == 0 {
+		c.activate(number)
+		return
+	}
+	c.promoteIfDue() // a version whose wait is over must not lose its turn because Run is late
+	if c.Pending != 0 {
+		c.WaitingSince = c.waitingSince()
+		c.retire(c.Pending)
+	}
+	c.Pending, c.PendingSince, c.ActivateBy = number, c.now, sooner(c.ActivateBy, activateBy)
+}
+
+// dropPending retires the pending version, if any, and leaves no heir.
+func (c *change[V]) dropPending() {
+	c.retire(c.Pending)
+	c.clearPending()
+}
+
+func (c *change[V]) clearPending() {
+	c.Pending, c.PendingSince, c.WaitingSince, c.ActivateBy = 0, time.Time{}, time.Time{}, time.Time{}
+}
+
+// activate makes a published version the active one.
+func (c *change[V]) activate(number int) {
+	s, ok := c.intact(number)
+	if !ok || number == c.Active {
+		return
+	}
+	c.retire(c.Active)
+	if number == c.Pending {
+		c.clearPending()
+	}
+	c.Active, c.ActiveSince = number, c.now
+	v := &s.Value.version
+	v.State, v.ActivatedAt, v.RetiredAt = Active, c.now, time.Time{}
+	s.Policy = retention.Never()
+	c.put(s.Object)
+}
+
+// retire starts a version's Linger, unless number is 0.
+func (c *change[V]) retire(number int) {
+	if number == 0 {
+		return
+	}
+	if s, ok := c.published(number); ok {
+		s.Value.version.State, s.Value.version.RetiredAt = Retired, c.now
+		s.Policy, s.Marks[retention.Released] = retention.Unused(c.Plan.Linger), c.now
+		c.put(s.Object)
+	}
+}

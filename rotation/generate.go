@@ -1,0 +1,142 @@
+package rotation
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
+)
+
+// headStart is how long Run leaves a request to the call that made it, and so is
+// also the wait before the first retry.
+const headStart = time.Second
+
+// generate sees to it that a requested version has a value.
+func (r *Rotator[V]) generate(ctx context.Context, series string, number int) error {
+	key := versionKey(series, number)
+	turn, err := r.turns.take(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer r.turns.leave(key, turn)
+	if turn.unsaved == nil {
+		s, err := r.engine.Get(ctx, key)
+		if errors.Is(err, expiry.ErrNotFound) || err == nil && s.Value.version.State != "" {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if r.cfg.Generate == nil {
+			return errNoGenerate
+		}
+		req := Request{Series: series, Number: number, Token: s.Value.version.ID}
+		value, err := r.cfg.Generate(ctx, req)
+		if err != nil {
+			return fmt.Errorf("generate version %d: %w", number, err)
+		}
+		turn.unsaved = &generated[V]{req, value}
+	}
+	// The value exists now, and must reach OnDestroy even if the caller has left.
+	err = r.change(context.WithoutCancel(ctx), series, func(c *change[V]) error {
+		c.receive(turn.unsaved)
+		return nil
+	})
+	if err == nil {
+		turn.unsaved = nil
+	}
+	return err
+}
+
+var errNoGenerate = invalidf("a version must be generated, but Config.Generate is nil")
+
+type generated[V any] struct {
+	Request
+	value V
+}
+
+// receive stores a generated value.
+func (c *change[V]) receive(g *generated[V]) {
+	s, ok := c.get(versionKey(c.Name, g.Number))
+	switch {
+	case !ok || s.Value.version.ID != g.Token || s.Phase == expiry.Expiring:
+		// Another replica's value has lived its whole life meanwhile.
+		v := version{Series: c.Name, Number: g.Number, ID: g.Token, State: Retired, RetiredAt: c.now}
+		c.put(expiry.Object[record[V]]{
+			Key:    strayKey(rand.Text()),
+			Value:  record[V]{version: v, values: []V{g.value}},
+			Policy: retention.Absolute(c.now),
+		})
+		return
+	case s.Value.version.State != "":
+		if !slices.ContainsFunc(s.Value.values, func(v V) bool { return reflect.DeepEqual(v, g.value) }) {
+			s.Value.values = append(slices.Clip(s.Value.values), g.value)
+			c.put(s.Object)
+		}
+		return
+	}
+	c.publish(g.Number, g.Token, g.value)
+	wanted := c.Requested == g.Number
+	if wanted {
+		c.Requested = 0
+	}
+	if wanted && max(c.Pending, c.Active) < g.Number {
+		c.pend(g.Number, time.Time{})
+	} else { // an offer or Delete has overtaken it
+		c.retire(g.Number)
+	}
+	c.advance()
+	c.save()
+}
+
+// turns lets one goroutine at a time generate each version, and keeps a value that
+// could not be stored for the next.
+type turns[V any] struct {
+	mu   sync.Mutex
+	keys map[string]*turn[V]
+}
+
+type turn[V any] struct {
+	over    chan struct{} // nil between turns
+	unsaved *generated[V]
+}
+
+func (ts *turns[V]) take(ctx context.Context, key string) (*turn[V], error) {
+	for {
+		ts.mu.Lock()
+		t := ts.keys[key]
+		if t == nil {
+			t = new(turn[V])
+			ts.keys[key] = t
+		}
+		over := t.over
+		if over == nil {
+			t.over = make(chan struct{})
+			ts.mu.Unlock()
+			return t, nil
+		}
+		ts.mu.Unlock()
+		select {
+		case <-over:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (ts *turns[V]) leave(key string, t *turn[V]) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	close(t.over)
+	t.over = nil
+	if t.unsaved == nil {
+		delete(ts.keys, key)
+	}
+}

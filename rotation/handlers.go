@@ -1,0 +1,98 @@
+package rotation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
+)
+
+// onStage does the work of a stage, which always removes or moves that stage.
+func (r *Rotator[V]) onStage(ctx context.Context, ev expiry.Event[record[V]]) error {
+	var err error
+	switch v := &ev.Value.version; ev.Stage {
+	case stageGenerate:
+		err = r.generate(ctx, v.Series, v.Number)
+	case stageStep:
+		err = r.change(ctx, ev.Value.series.Name, func(c *change[V]) error {
+			c.advance()
+			c.save()
+			return nil
+		})
+	case stageUnpin:
+		err = r.engine.Update(ctx, func(tx *expiry.Tx[record[V]]) error {
+			c := change[V]{tx: tx}
+			if s, ok := c.get(ev.Key); ok && s.Generation == ev.Generation { // not pinned anew
+				c.remove(ev.Key)
+			}
+			return c.err
+		})
+	}
+	if err != nil {
+		return retried(err)
+	}
+	// The Engine drops this result, unless the stage is still where it was, as
+	// when the clock has stepped back. Then it must not count as done.
+	return expiry.Snooze(0)
+}
+
+// retried keeps only the text of an error from the user's code. An
+// [expiry.Permanent] in it would stop a series, or leak a value, for good.
+func retried(err error) error { return errors.New(err.Error()) }
+
+// onExpire destroys a version whose Linger is over.
+func (r *Rotator[V]) onExpire(ctx context.Context, ev expiry.Event[record[V]]) error {
+	v := &ev.Value.version
+	if ev.Key != v.key() { // a stray
+		return r.destroy(ctx, &ev.Value)
+	}
+	var spared bool
+	err := r.change(ctx, v.Series, func(c *change[V]) error {
+		if spared = c.lingerLonger(ev.Key); !spared {
+			return c.tx.Mark(ev.Key, markDoomed)
+		}
+		return nil
+	})
+	if err != nil || spared {
+		return err
+	}
+	if err := r.destroy(ctx, &ev.Value); err != nil {
+		return err
+	}
+	return r.change(context.WithoutCancel(ctx), v.Series, func(c *change[V]) error {
+		if s, ok := c.get(ev.Key); ok && s.Generation == ev.Generation {
+			c.remove(ev.Key)
+			c.remove(idKey(v.Series, v.ID))
+			if c.Deleted { // saving any other would put its overdue step off until the next RunDue
+				c.save()
+			}
+		}
+		return nil
+	})
+}
+
+// lingerLonger gives a retired version the plan's Linger, if that has grown since
+// and is not yet over, and reports whether it did.
+func (c *change[V]) lingerLonger(key string) bool {
+	s, ok := c.get(key)
+	policy := retention.Unused(c.Plan.Linger)
+	if at, _ := policy.Deadline(s.Marks); !ok || !at.After(c.now) || !s.Marks[markDoomed].IsZero() {
+		return false
+	}
+	c.fail(c.tx.SetPolicy(key, policy))
+	return true
+}
+
+func (r *Rotator[V]) destroy(ctx context.Context, rec *record[V]) error {
+	if r.cfg.OnDestroy == nil {
+		return nil
+	}
+	for i := range rec.values {
+		if err := r.cfg.OnDestroy(ctx, rec.public(i)); err != nil {
+			return retried(fmt.Errorf("destroy version %d: %w", rec.version.Number, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package rotation
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/expiry"
+)
+
+// A Config holds the settings of a [Rotator] of values of type V.
+type Config[V any] struct {
+	// Generate makes the value of a new version. Plans with Every, and Promote
+	// with 0, need it. After a failure it is called again with the same Request,
+	// waiting 1 s and doubling to 1 h, while the active version stays. It must
+	// not call Define or Promote on its own series. If one of those two called
+	// it, its error or panic also reaches their caller.
+	Generate func(context.Context, Request) (V, error)
+
+	// OnDestroy is called when a retired version's Linger is over, at least
+	// once and until it succeeds. Every value that was generated or offered
+	// reaches it in the end. It may be nil.
+	OnDestroy func(context.Context, Version[V]) error
+
+	// Clock tells the time. Nil means [clock.System].
+	Clock clock.Clock
+
+	// Logger gets failures. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Rotator keeps any number of series. Its methods may be called concurrently.
+// Make one with [New].
+//
+// The name of a series, a holder or a trigger is 1 to 400 bytes of UTF-8.
+type Rotator[V any] struct {
+	cfg    Config[V]
+	engine *expiry.Engine[record[V]]
+	turns  turns[V]
+}
+
+// New returns a Rotator. It starts nothing: call [Rotator.Run] to have versions
+// move by time.
+func New[V any](ctx context.Context, cfg Config[V]) (*Rotator[V], error) {
+	r := &Rotator[V]{cfg: cfg, turns: turns[V]{keys: make(map[string]*turn[V])}}
+	var err error
+	r.engine, err = expiry.New(ctx, expiry.Config[record[V]]{
+		OnExpire: r.onExpire,
+		OnStage:  r.onStage,
+		Clock:    cfg.Clock,
+		Logger:   cfg.Logger,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("rotation: %w", err)
+	}
+	return r, nil
+}
+
+// Run generates, promotes and destroys versions as they fall due, until ctx ends.
+// See [expiry.Engine.Run].
+func (r *Rotator[V]) Run(ctx context.Context) error { return r.engine.Run(ctx) }
+
+// RunDue does all that is due now on the calling goroutine, and returns how many
+// steps it took, failed ones included. See [expiry.Engine.RunDue].
+func (r *Rotator[V]) RunDue(ctx context.Context) (int, error) { return r.engine.RunDue(ctx) }
+
+// Define creates a series, or changes its plan. A changed plan counts from the
+// same times, so Define can be called at every start. A version that has already
+// retired lingers for the longer of the old Linger and the new.
+//
+// If the plan has Every and the series has no active version, Define generates
+// one. If that fails, Define returns the error, but the series stays defined and
+// Run retries.
+func (r *Rotator[V]) Define(ctx context.Context, series string, p Plan) error {
+	p.Triggers = slices.Clone(p.Triggers)
+	var first int
+	err := r.change(ctx, series, func(c *change[V]) error {
+		if err := p.check(c.now); err != nil {
+			return err
+		}
+		c.Plan, c.Deleted, first = p, false, 0
+		if isSet(p.Every) {
+			if r.cfg.Generate == nil {
+				return errNoGenerate
+			}
+			if c.Active == 0 {
+				first = c.requestNow()
+			}
+		}
+		c.advance()
+		c.save()
+		return nil
+	})
+	if err == nil && first != 0 {
+		err = r.generate(ctx, series, first)
+	}
+	return seriesError("define", series, err)
+}
+
+// requestNow returns the number of a version for the caller to generate.
+func (c *change[V]) requestNow() int {
+	if c.Requested == 0 {
+		c.request(c.now.Add(headStart))
+	}
+	return c.Requested
+}
+
+// Offer publishes a value that was made elsewhere, as the next version. If one with
+// the same ID is still published, Offer returns that and changes nothing, except
+// that a series left without an active version by Delete and Define takes it back.
+//
+// A newer offer retires a pending version that is still waiting. It serves its own
+// Lead, but inherits the older one's ActivateBy and the time for which it has
+// waited towards MaxWait. So a stream of offers cannot put off promotion, unless
+// they come faster than Lead and none has an ActivateBy.
+func (r *Rotator[V]) Offer(ctx context.Context, series string, c Candidate[V]) (Version[V], error) {
+	return r.changeVersion(ctx, "offer to", series, func(ch *change[V]) (int, error) {
+		if err := checkName("Candidate.ID", c.ID, maxID); err != nil {
+			return 0, err
+		}
+		if !c.ActivateBy.IsZero() && !comes(c.ActivateBy) {
+			return 0, invalidf("Candidate.ActivateBy is outside years 1 to 9999")
+		}
+		if known, ok := ch.get(idKey(series, c.ID)); ok {
+			number := known.Value.version.Number
+			if ch.Active == 0 {
+				ch.activate(number)
+				ch.save()
+			}
+			return number, nil
+		}
+		ch.Last++
+		number := ch.Last
+		ch.publish(number, c.ID, c.Value)
+		ch.pend(number, c.ActivateBy.UTC())
+		ch.advance()
+		ch.save()
+		return number, nil
+	})
+}
+
+// Promote makes a published version the active one now, whatever the plan says.
+// Promoting a retired one rolls back, and leaves the pending one; it fails with
+// [expiry.ErrExpiring] once OnDestroy has been called for that version.
+//
+// With number 0 it generates a new version, promotes it and retires the pending
+// one, as when a key has leaked. If Generate fails nothing is promoted, but Run
+// retries the request, and its value then waits like any other.
+func (r *Rotator[V]) Promote(ctx context.Context, series string, number int) (Version[V], error) {
+	if number < 0 {
+		return Version[V]{}, seriesError("promote", series, invalidf("the number %d is negative", number))
+	}
+	fresh := number == 0
+	if fresh {
+		err := r.change(ctx, series, func(c *change[V]) error {
+			switch {
+			case c.Deleted:
+				return errNoSeries
+			case r.cfg.Generate == nil:
+				return errNoGenerate
+			}
+			number = c.requestNow()
+			c.save()
+			return nil
+		})
+		if err == nil {
+			err = r.generate(ctx, series, number)
+		}
+		if err != nil {
+			return Version[V]{}, seriesError("promote", series, err)
+		}
+	}
+	return r.changeVersion(ctx, "promote", series, func(c *change[V]) (int, error) {
+		c.activate(number)
+		if fresh {
+			c.dropPending()
+		}
+		c.save()
+		return number, nil
+	})
+}
+
+// changeVersion runs fn on a series that is defined, and returns the version whose
+// number fn returned.
+func (r *Rotator[V]) changeVersion(ctx context.Context, op, series string, fn func(*change[V]) (int, error)) (Version[V], error) {
+	var v Version[V]
+	err := r.change(ctx, series, func(c *change[V]) error {
+		if c.Deleted {
+			return errNoSeries
+		}
+		number, err := fn(c)
+		if err == nil {
+			v = c.version(number)
+		}
+		return err
+	})
+	if err != nil {
+		return Version[V]{}, seriesError(op, series, err)
+	}
+	return v, nil
+}
+
+// Delete retires every version of a series. They stay published for Linger after
+// their last pins, and are then destroyed. Until they are gone, a Define of the
+// same name carries on their numbers.
+func (r *Rotator[V]) Delete(ctx context.Context, series string) error {
+	return seriesError("delete", series, r.change(ctx, series, func(c *change[V]) error {
+		if c.Deleted {
+			return errNoSeries
+		}
+		c.dropPending()
+		c.retire(c.Active)
+		c.Active, c.Requested, c.Deleted = 0, 0, true
+		c.save()
+		return nil
+	}))
+}
+
+// seriesError names the call and the series that failed with err, if any.
+func seriesError(op, series string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("rotation: %s %.*q: %w", op, maxName, series, err)
+}
