@@ -126,8 +126,10 @@ var staleCases = []testCase{
 				}
 				r.wantFires("a")
 				switch name {
-				case "Mark", "Touch", "Expire", "Remove": // none leaves it not due
+				case "Mark", "Touch", "Expire", "Remove", "Release": // none leaves it not due
 					r.wantGone("a")
+				case "Hold":
+					r.wantTries("a", expiry.Blocked, 0, "")
 				default:
 					r.wantTries("a", expiry.Live, 0, "")
 				}

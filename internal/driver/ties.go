@@ -81,6 +81,7 @@ const (
 // in order of generation.
 type Drain struct {
 	Since Instant // none: the owner is not draining
+	Order uint64  // grows with each cascade that begins
 	After uint64  // the last generation that was swept
 	Swept bool    // all were
 	Ended bool    // the owner's life is over, and only its edges keep the record

@@ -180,5 +180,9 @@ func (d *reader) ties(t *driver.Ties) {
 		t.Referrers[kind] = d.int()
 	}
 	t.OwnerExpired = d.instant()
-	t.Drain = driver.Drain{Since: d.instant(), After: d.uint(math.MaxInt64), Swept: d.bool(), Ended: d.bool()}
+	t.Drain.Since = d.instant()
+	t.Drain.Order = d.uint(math.MaxInt64)
+	t.Drain.After = d.uint(math.MaxInt64)
+	t.Drain.Swept = d.bool()
+	t.Drain.Ended = d.bool()
 }

@@ -120,6 +120,7 @@ func (w *writer) ties(t *driver.Ties) {
 	}
 	w.instant(t.OwnerExpired)
 	w.instant(t.Drain.Since)
+	w.uint(t.Drain.Order)
 	w.uint(t.Drain.After)
 	w.bool(t.Drain.Swept)
 	w.bool(t.Drain.Ended)

@@ -27,7 +27,7 @@ func (t *Tx) end(r *driver.Record, at driver.Instant) {
 		t.forget(r)
 		return
 	}
-	r.EditTies().Drain = driver.Drain{Since: at, Ended: true}
+	r.EditTies().Drain = driver.Drain{Since: at, Order: t.store.NextID(), Ended: true}
 	r.Claim.Void = r.Claim.Active()
 	t.save(r)
 }
@@ -64,13 +64,22 @@ func (t *Tx) disown(d, owner *driver.Record) {
 		return
 	}
 	ties, theirs := d.EditTies(), owner.Tied
-	last := len(ties.Edges[driver.Owns]) == 1
-	if last && theirs.Cascade != driver.Orphan {
-		ties.OwnerExpired = theirs.Drain.Since
+	others := without(ties.Edges[driver.Owns], owner.Key)
+	// Other owners may have gone first, though their sweeps have yet to come here.
+	last := !slices.ContainsFunc(others, func(key string) bool {
+		other := t.store.Get(key)
+		return !draining(other) || other.Tied.Drain.Order > theirs.Drain.Order
+	})
+	if last {
+		t.unlink(&edgeSets{driver.Owns: others}, false)
+		ties.Edges[driver.Owns], others = []string{owner.Key}, nil
+		if theirs.Cascade != driver.Orphan {
+			ties.OwnerExpired = theirs.Drain.Since
+		}
 	}
 	// The edge stays only to keep the owner waiting.
 	if !last || theirs.Drain.Ended {
-		ties.Edges[driver.Owns] = without(ties.Edges[driver.Owns], owner.Key)
+		ties.Edges[driver.Owns] = others
 		theirs.Referrers[driver.Owns]--
 	}
 	t.save(d)

@@ -48,7 +48,7 @@ func (t *Tx) Advance(r *driver.Record) bool {
 		t.complete(r, s)
 		t.save(r)
 	case s == nil && awaitsDependents(r):
-		r.EditTies().Drain = driver.Drain{Since: r.DueAt}
+		r.EditTies().Drain = driver.Drain{Since: r.DueAt, Order: t.store.NextID()}
 		t.sweep(r)
 	default:
 		return false

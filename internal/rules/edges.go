@@ -69,7 +69,7 @@ func (t *Tx) link(key string, added *edgeSets) {
 			target.EditTies().Referrers[kind]++
 			t.save(target)
 			if kind == int(driver.Uses) {
-				t.spare(target)
+				t.spare(target, false)
 			}
 		}
 	}

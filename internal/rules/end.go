@@ -34,7 +34,7 @@ func (t *Tx) Expire(key string) error {
 		r.Try.RetryAt = driver.Sooner(old.RetryAt, t.now.Add(minWait))
 	}
 	t.save(r)
-	t.spare(r)
+	t.spare(r, false)
 	return nil
 }
 

@@ -112,8 +112,9 @@ func (t *Tx) awaited(key string, _ int) ([]string, bool) {
 		dependents, _ := t.referrers(r, driver.Owns, few)
 		keys = append(keys, dependents...)
 	}
-	if ties := r.Ties(); r.Deadline.IsZero() && r.Forced.IsZero() && ties.OwnerExpired.IsZero() {
-		keys = append(keys, ties.Edges[driver.Owns]...)
+	stage, _ := nextStage(r) // which may give it a deadline
+	if at, _ := cause(r); at.IsZero() && stage == nil && !awaitsStage(r) {
+		keys = append(keys, r.Ties().Edges[driver.Owns]...)
 	}
 	return keys, true
 }

@@ -59,7 +59,7 @@ func (t *Tx) toggleHold(key, name string, hold bool) error {
 	if err := t.mayHold(r); err != nil {
 		return err
 	}
-	holds := r.Ties().Holds
+	holds, wasGoing := r.Ties().Holds, t.goes(r)
 	switch _, held := slices.BinarySearch(holds, name); {
 	case held == hold:
 		return nil
@@ -72,7 +72,7 @@ func (t *Tx) toggleHold(key, name string, hold bool) error {
 		r.EditTies().Holds = union(holds, []string{name})
 	}
 	t.save(r)
-	t.spare(r)
+	t.spare(r, wasGoing)
 	return nil
 }
 

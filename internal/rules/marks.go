@@ -58,7 +58,7 @@ func (t *Tx) toggleMark(key string, name retention.Mark, at driver.Instant) erro
 	next := *r
 	next.Marks.Set(name, at)
 	if i := findStage(r.Ties().Stages, name); i >= 0 && at.IsZero() {
-		t.rewind(&next, &editStages(&next)[i])
+		t.rewind(r, &editStages(&next)[i])
 	}
 	return t.replace(r, &next, nil)
 }

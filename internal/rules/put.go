@@ -99,7 +99,7 @@ func (t *Tx) putTied(r, next *driver.Record, o *Object) error {
 	ties.Cascade = declared.Cascade
 	ties.Edges[driver.Uses] = union(nil, declared.Uses)
 	declareOwners(ties, union(nil, declared.Owners))
-	declareStages(next, ties, declared.Stages)
+	t.declareStages(next, ties, declared.Stages)
 
 	added, removed := gained(old, ties), gained(ties, old)
 	if err := t.mayLink(&added); err != nil {

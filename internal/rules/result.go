@@ -70,7 +70,7 @@ func (t *Tx) Settle(res *Result, at driver.Instant) {
 // restart lets an object that outlived its handler start afresh.
 func (t *Tx) restart(r *driver.Record) {
 	r.Try = driver.Try{}
-	if expiresAt(r).Reached(t.now) {
+	if t.goes(r) {
 		r.Try.RetryAt = t.now.Add(minWait)
 	}
 }

@@ -126,7 +126,7 @@ func (t *Tx) replace(r, next *driver.Record, declared retention.Marks) error {
 	if err := checkMarkCount(next); err != nil {
 		return err
 	}
-	t.spare(next)
+	t.spare(next, t.goes(r))
 	*r = *next
 	t.store.Save(r)
 	return nil
@@ -140,9 +140,13 @@ func (t *Tx) save(r *driver.Record) {
 
 // spare decides, after a change by r's own handler, whether r outlives that
 // handler. Deciding when it returns would lose an object that was extended and
-// then fell due again.
-func (t *Tx) spare(r *driver.Record) {
+// then fell due again. For the same reason, only a change that itself makes r go
+// takes the decision back.
+func (t *Tx) spare(r *driver.Record, wasGoing bool) {
 	if expiring(r) {
-		r.Claim.Void = !expiresAt(r).Reached(t.now)
+		r.Claim.Void = !t.goes(r) || r.Claim.Void && wasGoing
 	}
 }
+
+// goes reports whether r is due, and nothing keeps it.
+func (t *Tx) goes(r *driver.Record) bool { return expiresAt(r).Reached(t.now) }

@@ -25,8 +25,11 @@ func editStages(r *driver.Record) []driver.Stage {
 
 // declareStages replaces the stages in ties, which are r's. A stage that keeps its
 // name keeps its progress.
-func declareStages(r *driver.Record, ties *driver.Ties, declared []driver.Stage) {
+func (t *Tx) declareStages(r *driver.Record, ties *driver.Ties, declared []driver.Stage) {
 	stages := slices.Clone(declared)
+	for i := 0; r.Claim.Active() && i < len(stages); i++ {
+		stages[i].Try.RetryAt = t.now // so that rewind takes a new stage for a repeated one
+	}
 	for _, old := range ties.Stages {
 		if i := findStage(stages, old.Name); i >= 0 {
 			stages[i].At, stages[i].Try = old.At, old.Try
@@ -45,11 +48,13 @@ func voidStage(r *driver.Record, name retention.Mark) {
 	}
 }
 
-// rewind makes s start afresh. If a handler of r is running, it may be the cause,
-// and do the same again: then a stage that is due at once waits a little.
+// rewind makes s, a stage of r, start afresh. If a handler of r is running, it may
+// be the cause, and do the same again: then a stage that would be repeated at once
+// waits a little.
 func (t *Tx) rewind(r *driver.Record, s *driver.Stage) {
+	repeated := done(r, s) || s.Try != driver.Try{} || s.Name == r.Claim.Stage
 	s.Try = driver.Try{}
-	if r.Claim.Active() && s.At.Reached(t.now) {
+	if repeated && r.Claim.Active() && s.At.Reached(t.now) {
 		s.Try.RetryAt = t.now.Add(minWait)
 	}
 }
@@ -124,19 +129,20 @@ func nextStage(r *driver.Record) (next *driver.Stage, at driver.Instant) {
 }
 
 // failedStage returns a stage that has given up and without which r cannot reach
-// its deadline, or nil. Expire and a cascade need no stage.
+// its deadline, or nil. After Expire or in a cascade, only NotBefore can need one.
 func failedStage(r *driver.Record) *driver.Stage {
 	ties := r.Ties()
-	if !r.Forced.IsZero() || !ties.OwnerExpired.IsZero() {
-		return nil
-	}
 	if !slices.ContainsFunc(ties.Stages, func(s driver.Stage) bool { return s.Try.GaveUp }) {
 		return nil
 	}
-	needs := []retention.Policy{r.Policy, ties.NotBefore}
+	needs := []retention.Policy{ties.NotBefore}
+	byDeadline := r.Forced.IsZero() && ties.OwnerExpired.IsZero()
+	if byDeadline {
+		needs = append(needs, r.Policy)
+	}
 	for i := len(ties.Stages) - 1; i >= 0; i-- {
 		s := &ties.Stages[i]
-		if s.Required || slices.ContainsFunc(needs, func(p retention.Policy) bool { return p.CountsFrom(s.Name) }) {
+		if s.Required && byDeadline || slices.ContainsFunc(needs, func(p retention.Policy) bool { return p.CountsFrom(s.Name) }) {
 			if s.Try.GaveUp {
 				return s
 			}
