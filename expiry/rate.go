@@ -19,9 +19,6 @@ type pacer struct {
 	backlog bool
 }
 
-// slack keeps the rounding of floats from delaying an event that is on time.
-const slack = 1e-9
-
 // batchSize returns size, cut down to a second's worth of events.
 func (p *pacer) batchSize(size int) int {
 	if p.rate > 0 && p.rate < float64(size) {
@@ -45,13 +42,13 @@ func (p *pacer) ready(now driver.Instant) driver.Instant {
 		p.credit += now.Time().Sub(p.at.Time()).Seconds() * p.rate
 	}
 	p.credit, p.at = min(p.credit, limit), now
-	if p.credit >= 1-slack {
+	const longest = 24 * time.Hour // a tiny rate must not overflow a Duration
+	wait := math.Round(min((1-p.credit)/p.rate*float64(time.Second), float64(longest)))
+	if wait <= 0 {
 		return now
 	}
 	p.backlog = true
-	const longest = 24 * time.Hour // a tiny rate must not overflow a Duration
-	wait := min((1-slack-p.credit)/p.rate*float64(time.Second), float64(longest))
-	return now.Add(time.Duration(math.Ceil(wait)))
+	return now.Add(time.Duration(wait))
 }
 
 func (p *pacer) spend() { p.credit-- }

@@ -115,7 +115,7 @@ func (d *reader) string() string       { return string(d.bytes()) }
 func (d *reader) mark() retention.Mark { return retention.Mark(d.bytes()) }
 
 func (d *reader) text(into encoding.TextUnmarshaler) {
-	if text := d.bytes(); d.err == nil {
+	if text := d.bytes(); len(text) > 0 { // empty is the zero value
 		if err := into.UnmarshalText(text); err != nil {
 			d.fail(err)
 		}
