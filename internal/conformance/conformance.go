@@ -6,7 +6,10 @@
 // the Engine.
 package conformance
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 // A testCase shows one behaviour, for which it is named.
 type testCase struct {
@@ -24,7 +27,11 @@ var topics = []struct {
 	{"Marks", markCases},
 	{"NoStaleAction", staleCases},
 	{"AtLeastOnce", retryCases},
+	{"HoldsWin", holdCases},
+	{"EdgesAreForeignKeys", edgeCases},
+	{"Cascade", slices.Concat(cascadeCases, drainCases)},
 	{"UpdateIsAtomic", updateCases},
+	{"Stages", slices.Concat(stageCases, noticeCases)},
 	{"NoUserCodeUnderLock", reentryCases},
 	{"Limits", limitCases},
 	{"BadInput", badInputCases},
@@ -32,6 +39,7 @@ var topics = []struct {
 	{"Remove", removeCases},
 	{"RunDue", runDueCases},
 	{"List", listCases},
+	{"Explain", explainCases},
 	{"Stats", statsCases},
 	{"Batches", batchCases},
 	{"Grace", graceCases},

@@ -56,8 +56,12 @@ type rig struct {
 	clock *clock.Manual
 	e     *expiry.Engine[string]
 
-	// handle is the OnExpire of a config that has no handler. Nil succeeds.
+	// handle is OnStage, and the OnExpire of a config that has no handler. Nil
+	// succeeds.
 	handle func(context.Context, event) error
+
+	// noOnStage makes open leave OnStage nil.
+	noOnStage bool
 
 	mu     sync.Mutex
 	events []event // delivered, and not yet taken
@@ -88,14 +92,17 @@ func (r *rig) open(cfg config) {
 			return batch(ctx, events)
 		}
 	} else {
-		cfg.OnExpire = r.onExpire
+		cfg.OnExpire = r.onEvent
+	}
+	if !r.noOnStage {
+		cfg.OnStage = r.onEvent
 	}
 	var err error
 	r.e, err = expiry.New(r.ctx, cfg)
 	r.must(err)
 }
 
-func (r *rig) onExpire(ctx context.Context, ev event) error {
+func (r *rig) onEvent(ctx context.Context, ev event) error {
 	r.record(ev)
 	if r.handle == nil {
 		return nil
@@ -121,6 +128,29 @@ func (r *rig) take() []event {
 // answer makes every handler from now on return err.
 func (r *rig) answer(err error) {
 	r.handle = func(context.Context, event) error { return err }
+}
+
+// on makes f the handler of the events with the given label. Others succeed.
+func (r *rig) on(name string, f func(context.Context) error) {
+	r.handle = func(ctx context.Context, ev event) error {
+		if label(ev) != name {
+			return nil
+		}
+		return f(ctx)
+	}
+}
+
+// fail makes the events with the given label end in err. Others succeed.
+func (r *rig) fail(name string, err error) {
+	r.on(name, func(context.Context) error { return err })
+}
+
+// label names an event: "key" for an expiry, and "key:stage" for a stage.
+func label(ev event) string {
+	if ev.Stage == "" {
+		return ev.Key
+	}
+	return ev.Key + ":" + string(ev.Stage)
 }
 
 // goTo sets the clock to d after t0.
@@ -151,6 +181,23 @@ func (r *rig) putAll(p retention.Policy, keys ...string) {
 			r.must(tx.Put(object{Key: key, Policy: p}))
 		}
 	})
+}
+
+// tryDeclare puts the objects in order, in one Update, and returns its error.
+func (r *rig) tryDeclare(objects ...object) error {
+	return r.e.Update(r.ctx, func(tx *txn) error {
+		for _, o := range objects {
+			if err := tx.Put(o); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *rig) declareAll(objects ...object) {
+	r.Helper()
+	r.must(r.tryDeclare(objects...))
 }
 
 func (r *rig) update(fn func(*txn)) {
@@ -194,6 +241,16 @@ func (r *rig) touch(key string) time.Time {
 func (r *rig) tryTouch(key string) error {
 	_, err := r.e.Touch(r.ctx, key)
 	return err
+}
+
+func (r *rig) hold(key, name string) {
+	r.Helper()
+	r.must(r.e.Hold(r.ctx, key, name))
+}
+
+func (r *rig) release(key, name string) {
+	r.Helper()
+	r.must(r.e.Release(r.ctx, key, name))
 }
 
 func (r *rig) expire(key string) {
@@ -242,6 +299,8 @@ func (r *rig) changes(ctx context.Context, key string) map[string]func() error {
 		"Mark":      func() error { return r.e.Mark(ctx, key, "named") },
 		"Unmark":    func() error { return r.e.Unmark(ctx, key, retention.Ready) },
 		"Touch":     func() error { _, err := r.e.Touch(ctx, key); return err },
+		"Hold":      func() error { return r.e.Hold(ctx, key, "legal") },
+		"Release":   func() error { return r.e.Release(ctx, key, "legal") },
 		"Expire":    func() error { return r.e.Expire(ctx, key) },
 		"Remove":    func() error { return r.e.Remove(ctx, key) },
 		"Update": func() error {
