@@ -300,6 +300,19 @@ var holdCases = []testCase{
 			})
 		}
 	}},
+	{"AHandlersPutSeesAReleaseInTheSameUpdate", func(r *rig) {
+		r.put("a", dueAt(time.Hour))
+		r.on("a", func(ctx context.Context) error {
+			r.must(r.e.SetPolicy(ctx, "a", retention.Never()))
+			r.must(r.e.Put(ctx, user("u", "a")))
+			return r.e.Update(ctx, func(tx *txn) error {
+				r.must(tx.Put(user("u")))
+				return tx.Put(object{Key: "a", Policy: retention.Unused(time.Hour)})
+			})
+		})
+		r.wantFiresAt(at(time.Hour), "a")
+		r.wantDeadline("a", at(2*time.Hour))
+	}},
 	{"ASparedObjectIsNotLostByALaterChangeOfItsHandler", func(r *rig) {
 		r.put("a", dueAt(0))
 		r.on("a", func(ctx context.Context) error {

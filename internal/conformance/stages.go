@@ -131,15 +131,21 @@ var stageCases = []testCase{
 		r.wantEmpty()
 	}},
 	{"AStageThatFallsOverdueDuringAHandlerStillGoesFirst", func(r *rig) {
-		r.declare(staged(dueAt(day), stageAt("s", 0), warning(time.Hour)))
-		r.on("a:s", func(context.Context) error { return r.e.SetPolicy(r.ctx, "a", dueAt(0)) })
-		events := r.runDue()
-		r.goTo(time.Second)
-		var got []string
-		for _, ev := range append(events, r.runDue()...) {
-			got = append(got, label(ev))
+		for name, stages := range map[string][]expiry.Stage{"Moved": {stageAt("s", 0), warning(time.Hour)}, "New": {stageAt("s", 0)}} {
+			r.each(name, func(r *rig) {
+				r.declare(staged(dueAt(day), stages...))
+				r.on("a:s", func(context.Context) error {
+					return r.e.Put(r.ctx, staged(dueAt(0), stageAt("s", 0), warning(time.Hour)))
+				})
+				events := r.runDue()
+				r.goTo(time.Second)
+				var got []string
+				for _, ev := range append(events, r.runDue()...) {
+					got = append(got, label(ev))
+				}
+				equalSlices(r, "delivered", got, []string{"a:s", "a:warned", "a"})
+			})
 		}
-		equalSlices(r, "delivered", got, []string{"a:s", "a:warned", "a"})
 	}},
 	{"OnlyBeforeStagesWaitWhileItIsHeldOrUsed", func(r *rig) {
 		for _, k := range keepers[:2] {
