@@ -64,8 +64,8 @@ var offerCases = []testCase{
 		p := onDeploy(days(10))
 		p.Linger = days(100)
 		r.withPending(name, p)
-		for _, d := range []time.Duration{4, 8} {
-			r.goTo(d * day)
+		for _, d := range []time.Duration{4 * day, 8 * day} {
+			r.goTo(d)
 			r.offer(fmt.Sprint(d))
 		}
 		r.becomes(12*day, "1 retired, 2 retired, 3 retired, 4 active")

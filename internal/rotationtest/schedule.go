@@ -76,8 +76,8 @@ var scheduleCases = []testCase{
 		r.becomes(30*day, "1 retired, 2 active")
 	}},
 	{"RepeatingDefineRestartsNothing", func(r *rig) {
-		for d := range time.Duration(30) {
-			r.goTo(d * day)
+		for d := time.Duration(0); d < 30*day; d += day {
+			r.goTo(d)
 			r.define(monthly)
 		}
 		r.becomes(30*day, "1 retired, 2 active")

@@ -1,0 +1,92 @@
+package rotation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lapse/lapse/retention"
+)
+
+// Two replicas can be generating the same version at once.
+func TestTheValueThatLosesARaceIsDestroyedButNotBeforeTheWinner(t *testing.T) {
+	for _, c := range []struct {
+		name, loser string
+		late        bool // the winner is gone by the time the loser arrives
+		want        []string
+	}{
+		{"another value", "loser", false, []string{"winner", "loser"}},
+		{"the same value", "winner", false, []string{"winner"}},
+		{"after the winner has gone", "loser", true, []string{"winner", "loser"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, plan := t.Context(), Plan{Every: retention.Days(30), Linger: retention.Days(1)}
+				must := func(_ any, err error) {
+					t.Helper()
+					if err != nil {
+						t.Fatal(err)
+					}
+				}
+				var destroyed []string
+				fast, err := New(ctx, Config[string]{
+					Generate: func(context.Context, Request) (string, error) { return "winner", nil },
+					OnDestroy: func(_ context.Context, v Version[string]) error {
+						destroyed = append(destroyed, v.Value)
+						return nil
+					},
+				})
+				must(fast, err)
+				end := func() {
+					must(nil, fast.Delete(ctx, "keys"))
+					time.Sleep(24 * time.Hour)
+					must(fast.RunDue(ctx))
+				}
+				slow, err := New(ctx, Config[string]{Generate: func(context.Context, Request) (string, error) {
+					must(nil, fast.Define(ctx, "keys", plan))
+					if c.late {
+						end()
+					}
+					return c.loser, nil
+				}})
+				must(slow, err)
+				slow.engine = fast.engine
+
+				must(nil, slow.Define(ctx, "keys", plan))
+				must(fast.RunDue(ctx))
+				if !c.late {
+					if v, err := slow.Active(ctx, "keys"); v.Value != "winner" || len(destroyed) > 0 {
+						t.Fatalf("%q is active (%v), and %q are destroyed", v.Value, err, destroyed)
+					}
+					end()
+				}
+				if n, err := fast.Leftovers(ctx); n != 0 || err != nil || !slices.Equal(destroyed, c.want) {
+					t.Errorf("destroyed %q and left %d objects (%v), want %q and none", destroyed, n, err, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestWaitingForAnotherCallersGenerateEndsWithTheContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, err := New(t.Context(), Config[int]{Generate: func(ctx context.Context, _ Request) (int, error) {
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		plan := Plan{Every: retention.Days(30), Linger: retention.Days(1)}
+		go func() { _ = r.Define(t.Context(), "keys", plan) }()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := r.Define(ctx, "keys", plan); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v, want the context's error", err)
+		}
+	})
+}
