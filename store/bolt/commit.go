@@ -1,0 +1,135 @@
+package bolt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"go.etcd.io/bbolt"
+)
+
+// A group is closed at either of these, which bound its first member's wait.
+const (
+	maxMembers = 1024
+	maxWrites  = 16384
+)
+
+// A group is the calls that share one bbolt transaction, and so one sync.
+//
+// Its members take turns, and the one that finds nobody waiting commits. Each runs
+// on its own goroutine, so a panic or runtime.Goexit needs no carrying back.
+type group struct {
+	tx      *bbolt.Tx
+	id      int  // that of tx
+	dirty   bool // tx has changes
+	members int  // how many wait for the commit
+
+	undo     []entry // what each write replaced
+	sortUndo sync.Once
+
+	err  error // why the group failed
+	done chan struct{}
+}
+
+// write runs fn as a member of a group, and returns when all that fn wrote or read
+// is synced. If fn fails after it has changed the group's transaction, it must set
+// the group's error.
+func (s *Store) write(ctx context.Context, fn func(*group) error) (err error) {
+	if !s.turns.take(ctx) {
+		return ctx.Err()
+	}
+	if err := s.join(ctx); err != nil {
+		s.endTurn()
+		return err
+	}
+	g := s.group
+	defer func() {
+		waits := g.dirty
+		if waits {
+			g.members++
+		}
+		if s.endTurn(); waits {
+			<-g.done
+			err = cmp.Or(g.err, err)
+		}
+	}()
+	return fn(g)
+}
+
+// join opens a group unless there is one.
+func (s *Store) join(ctx context.Context) error {
+	if err := cmp.Or(ctx.Err(), s.refused()); err != nil || s.group != nil {
+		return err
+	}
+	return s.guard(func() error {
+		tx, err := s.db.Begin(true)
+		if err == nil {
+			s.group = &group{tx: tx, id: tx.ID(), done: make(chan struct{})}
+		}
+		return err
+	})
+}
+
+// endTurn hands the open group to the next caller, or else ends it.
+func (s *Store) endTurn() {
+	if g := s.group; g != nil {
+		if s.handOn(g) {
+			return
+		}
+		if g.dirty && g.err == nil {
+			g.err, s.lastSize = s.commit(g), g.members
+		}
+		_ = g.tx.Rollback() // fails only if the transaction has ended
+		s.group = nil
+		close(g.done)
+	}
+	s.turns.release()
+}
+
+// handOn passes the turn on if g has room and a caller waits.
+func (s *Store) handOn(g *group) bool {
+	if g.err != nil || g.members >= maxMembers || len(g.undo) >= maxWrites {
+		return false
+	}
+	if s.turns.pass() {
+		return true
+	}
+	if !g.dirty || g.members >= s.lastSize {
+		return false
+	}
+	// The last group's members are runnable, and likely to call again. Without
+	// this, the first of them to do so pays for a sync of its own.
+	runtime.Gosched()
+	return s.turns.pass()
+}
+
+func (s *Store) commit(g *group) error {
+	// bbolt's own step would make the smallest file 16 MiB long.
+	s.db.AllocSize = int(min(g.tx.Size()/4, 16<<20))
+
+	s.unsynced.Store(g)
+	err := s.guard(func() error { return s.commitTx(g.tx) })
+	if err != nil && s.shows(g) {
+		// The last sync failed. What is on disk is unknown, and another commit might
+		// overwrite pages that the previous one still needs.
+		err = fmt.Errorf("%w; the store takes no more calls until it is opened again", err)
+		s.refusal.CompareAndSwap(nil, &err)
+		return err
+	}
+	s.unsynced.Store(nil)
+	return err
+}
+
+// shows reports whether bbolt takes g to be committed.
+func (s *Store) shows(g *group) (shown bool) {
+	_ = g.tx.Rollback() // a panic leaves it open
+	err := s.guard(func() error {
+		return s.db.View(func(tx *bbolt.Tx) error {
+			shown = tx.ID() == g.id
+			return nil
+		})
+	})
+	return shown || err != nil
+}

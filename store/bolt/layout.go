@@ -1,0 +1,162 @@
+package bolt
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// docs/bolt.md describes what this file encodes. What a release has written, every
+// later one reads.
+const (
+	fileFormat   = 1
+	headerBucket = "lapse"
+	formatKey    = "format"
+	enginePrefix = "engine/"
+	totalsKey    = "totals"
+)
+
+// A table is one of an engine's buckets.
+type table uint8
+
+const (
+	records table = iota
+	byWake
+	byDeadline
+	byTurn // by DueAt, where that changes the phase
+	byTrying
+	edges
+	claims
+	summary
+
+	numTables = iota
+)
+
+var tableNames = [numTables]string{"records", "wake", "deadline", "turn", "trying", "edges", "claims", "summary"}
+
+// orders are the tables whose keys are positions.
+var orders = [...]table{byWake, byDeadline, byTurn, byTrying}
+
+// regular reports whether s follows from its Wake. Such a record, as most are, is
+// only in byWake, which stands in for byDeadline and byTurn.
+func regular(s *driver.Schedule) bool {
+	return *s == driver.Schedule{Wake: s.Wake, Deadline: s.Wake, DueAt: s.Wake, Early: driver.Live, Late: driver.Due}
+}
+
+// A place is where a record is in an order, if at is set.
+type place struct {
+	at   driver.Instant
+	rank uint64
+	tag  byte // in byWake, tagRegular or 0; in byTurn, the phases before and after
+}
+
+const tagRegular = 1
+
+func turnTag(early, late driver.Phase) byte { return byte(early)<<4 | byte(late) }
+
+func turnPhases(tag byte) (early, late driver.Phase) {
+	return driver.Phase(tag >> 4), driver.Phase(tag & 15)
+}
+
+// placeIn returns the place in the order t of a record with that schedule and rank.
+func placeIn(t table, s *driver.Schedule, rank uint64) place {
+	switch isRegular := regular(s); {
+	case t == byWake && isRegular:
+		return place{s.Wake, rank, tagRegular}
+	case t == byWake:
+		return place{s.Wake, rank, 0}
+	case isRegular:
+	case t == byDeadline:
+		return place{s.Deadline, rank, 0}
+	case t == byTurn && s.Early != s.Late:
+		return place{s.DueAt, rank, turnTag(s.Early, s.Late)}
+	case t == byTrying:
+		return place{s.Trying, rank, 0}
+	}
+	return place{}
+}
+
+var be = binary.BigEndian
+
+const placeKeySize = 8 + 4 + 8
+
+func (p place) key() []byte {
+	k := make([]byte, 0, placeKeySize)
+	return be.AppendUint64(be.AppendUint32(be.AppendUint64(k, uint64(p.at.Sec)), uint32(p.at.Nsec)), p.rank)
+}
+
+func (p place) value(key string) []byte {
+	return append(append(make([]byte, 0, 1+len(key)), p.tag), key...)
+}
+
+// parsePlace returns an entry of an order, and the key of its record.
+func parsePlace(k, v []byte) (place, []byte) {
+	if len(k) != placeKeySize || len(v) < 2 {
+		panic("an entry of an index is malformed")
+	}
+	at := driver.Instant{Sec: int64(be.Uint64(k)), Nsec: int32(be.Uint32(k[8:]))}
+	return place{at, be.Uint64(k[12:]), v[0]}, v[1:]
+}
+
+func (p place) position(key []byte) driver.Position {
+	return driver.Position{At: p.at, Generation: p.rank, Key: parseKey(key)}
+}
+
+// parseKey copies a record's key. A damaged page can give it any length.
+func parseKey(key []byte) string {
+	if len(key) == 0 || len(key) > bbolt.MaxKeySize {
+		panic("a key is malformed")
+	}
+	return string(key)
+}
+
+// edgeKey ends in the generation, and the rest is a prefix of no other target's.
+func edgeKey(e driver.Edge) []byte {
+	k := append(make([]byte, 0, 3+len(e.Target)+8), byte(e.Kind))
+	k = append(be.AppendUint16(k, uint16(len(e.Target))), e.Target...)
+	return be.AppendUint64(k, e.Generation)
+}
+
+func claimValue(t driver.Ticket) []byte {
+	return be.AppendUint64(be.AppendUint64(be.AppendUint64(nil, t.Generation), t.Claim), t.Holder)
+}
+
+func parseClaim(k, v []byte) driver.Ticket {
+	if len(v) != 3*8 {
+		panic("an entry of the list of claims is malformed")
+	}
+	return driver.Ticket{Key: parseKey(k), Generation: be.Uint64(v), Claim: be.Uint64(v[8:]), Holder: be.Uint64(v[16:])}
+}
+
+// totals is what an engine's records add up to.
+type totals struct {
+	lastID uint64
+	early  [driver.NumPhases]int // objects by their phase before DueAt; Absent is not kept
+}
+
+const totalsSize = 8*driver.NumPhases + crc32.Size
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (t *totals) value() []byte {
+	v := be.AppendUint64(make([]byte, 0, totalsSize), t.lastID)
+	for _, n := range t.early[driver.Live:] {
+		v = be.AppendUint64(v, uint64(n))
+	}
+	return be.AppendUint32(v, crc32.Checksum(v, castagnoli))
+}
+
+func parseTotals(v []byte) (t totals) {
+	const body = totalsSize - crc32.Size
+	if len(v) != totalsSize || be.Uint32(v[body:]) != crc32.Checksum(v[:body], castagnoli) {
+		panic("an engine's totals fail their checksum")
+	}
+	t.lastID = be.Uint64(v)
+	for p := driver.Live; p < driver.NumPhases; p++ {
+		t.early[p] = int(be.Uint64(v[8*p:]))
+	}
+	return t
+}

@@ -1,0 +1,132 @@
+package bolt
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/format"
+)
+
+// A page of a scan ends at either of these, which keep its transaction short.
+const (
+	pageEntries = 512
+	pageBytes   = 4 << 20
+)
+
+// Scan implements [driver.Backend].
+func (b *backend) Scan(ctx context.Context, f *driver.Filter, c *driver.Cursor) (driver.Page, error) {
+	p := pager{filter: f, cursor: *c}
+	err := b.read(ctx, func(s *snapshot) error {
+		p.page.Now = b.now()
+		return b.store.guard(func() error {
+			if f.DueBy.IsZero() {
+				p.byKey(s)
+			} else {
+				p.byDeadline(s)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return driver.Page{}, err
+	}
+	*c = p.cursor
+	return p.page, nil
+}
+
+// A pager fills one page.
+type pager struct {
+	filter         *driver.Filter
+	cursor         driver.Cursor
+	page           driver.Page
+	entries, bytes int
+}
+
+// visit adds a record if it matches, and reports whether the page has room left.
+func (p *pager) visit(at driver.Position, data []byte) bool {
+	r := driver.Record{Key: at.Key}
+	if format.Decode(&r, data); p.filter.Match(&r, p.page.Now) {
+		p.page.Records = append(p.page.Records, r)
+	}
+	p.cursor.After = at
+	p.entries, p.bytes = p.entries+1, p.bytes+len(data)
+	return p.entries < pageEntries && p.bytes < pageBytes
+}
+
+func (p *pager) byKey(s *snapshot) {
+	from := max(p.filter.Prefix, p.cursor.After.Key+"\x00")
+	for k, v := range s.ascend(records, []byte(from)) {
+		key := parseKey(k)
+		if !strings.HasPrefix(key, p.filter.Prefix) {
+			break
+		}
+		if !p.visit(driver.Position{Key: key}, v) {
+			return
+		}
+	}
+	p.cursor.Done = true
+}
+
+// byDeadline merges the regular records of byWake with those of byDeadline.
+func (p *pager) byDeadline(s *snapshot) {
+	var (
+		found []driver.Position
+		end   driver.Position // if set, an order has more beyond this
+	)
+	beyondEnd := func(at driver.Position) bool { return !end.At.IsZero() && at.Compare(end) > 0 }
+	from := place{at: p.cursor.After.At, rank: p.cursor.After.Generation + 1}
+	for _, t := range [...]table{byWake, byDeadline} {
+		seen := 0
+		for place, key := range s.places(t, from) {
+			at := place.position(key)
+			if !at.At.Reached(p.filter.DueBy) || beyondEnd(at) {
+				break
+			}
+			if (t == byDeadline || place.tag == tagRegular) && strings.HasPrefix(at.Key, p.filter.Prefix) {
+				found = append(found, at)
+			}
+			if seen++; seen == pageEntries {
+				end = at
+				break
+			}
+		}
+	}
+	found = slices.DeleteFunc(found, beyondEnd)
+	slices.SortFunc(found, driver.Position.Compare)
+	for _, at := range found {
+		if !p.visit(at, s.get(records, []byte(at.Key))) {
+			return
+		}
+	}
+	p.cursor = driver.Cursor{After: end, Done: end.At.IsZero()}
+}
+
+// Census implements [driver.Backend]. It reads the totals, and the entries of the
+// orders that are due, but no record.
+func (b *backend) Census(ctx context.Context) (c driver.Census, err error) {
+	err = b.read(ctx, func(s *snapshot) error {
+		c.Now = b.now()
+		return b.store.guard(func() error {
+			c.Phases, c.NextWake, c.Trying = s.totals().early, s.nth(byWake, 1), s.nth(byTrying, 1)
+			for _, t := range [...]table{byWake, byTurn} {
+				for p := range s.places(t, place{}) {
+					if !p.at.Reached(c.Now) {
+						break
+					}
+					early, late := driver.Live, driver.Due
+					if t == byTurn {
+						early, late = turnPhases(p.tag)
+					} else if p.tag != tagRegular {
+						continue
+					}
+					c.Phases[early]--
+					c.Phases[late]++
+				}
+			}
+			return nil
+		})
+	})
+	return c, err
+}
