@@ -6,4 +6,4 @@ import (
 	"github.com/lapse/lapse/internal/conformance"
 )
 
-func TestConformance(t *testing.T) { conformance.Run(t) }
+func TestConformance(t *testing.T) { conformance.Run(t, nil) }

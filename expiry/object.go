@@ -43,7 +43,7 @@ type Object[V any] struct {
 
 	// Owners are the keys of objects that take this one along: it expires when
 	// the last of them does, if its own deadline does not come first. Even then,
-	// a Put that declares other owners, or none, rescues it.
+	// a Put that changes its owners from those in its Status rescues it.
 	Owners []string
 
 	// Uses are the keys of objects that do not expire while this one exists.

@@ -9,6 +9,8 @@ package conformance
 import (
 	"slices"
 	"testing"
+
+	"github.com/lapse/lapse/expiry"
 )
 
 // A testCase shows one behaviour, for which it is named.
@@ -45,12 +47,14 @@ var topics = []struct {
 	{"Grace", graceCases},
 }
 
-// Run runs every case as a subtest of t, each on an Engine of its own.
-func Run(t *testing.T) {
+// Run runs every case as a subtest of t, each on an Engine of its own. The Engines
+// share the store, under names of their own; nil means memory. The store must take
+// its time from their clocks, and let no lease lapse in real time.
+func Run(t *testing.T, store expiry.Store) {
 	for _, topic := range topics {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, c := range topic.cases {
-				t.Run(c.name, func(t *testing.T) { c.run(newRig(t)) })
+				t.Run(c.name, func(t *testing.T) { c.run(newRig(t, store)) })
 			}
 		})
 	}

@@ -99,6 +99,14 @@ var drainCases = []testCase{
 		r.wantTries("d", expiry.Live, 0, "")
 		r.wantFiresAt(at(day), "o", "d")
 	}},
+	{"PuttingAStatusBackRescuesNothing", func(r *rig) {
+		r.declareAll(owner("o", 0, expiry.OwnerFirst), dependent("d", "o"))
+		r.hold("d", "legal")
+		r.wantFires("o")
+		r.declare(r.get("d").Object)
+		r.release("d", "legal")
+		r.wantFires("d")
+	}},
 	{"AHandlerMayRescueItsOwnObjectAndOnesNotYetReached", func(r *rig) {
 		for _, c := range []expiry.Cascade{expiry.DependentsFirst, expiry.OwnerFirst} {
 			r.open(config{})

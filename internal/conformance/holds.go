@@ -240,12 +240,17 @@ var holdCases = []testCase{
 		})
 		r.wantFiresAt(at(day+time.Hour), "a")
 	}},
-	{"OnlyThePolicySetsEnabled", func(r *rig) {
+	{"NotBeforeAndStagesSetEnabledButThePolicyStartsItAfresh", func(r *rig) {
 		enabled := retention.OnEnable(time.Hour)
-		r.declare(object{Key: "a", Policy: dueAt(0), NotBefore: enabled, Stages: []expiry.Stage{{Name: "s", Policy: enabled}}})
-		r.wantMark("a", retention.Enabled, none)
-		r.mark("a", retention.Enabled)
-		r.wantEventsAt(time.Hour, "a:s", "a")
+		r.declare(object{Key: "a", Policy: retention.Never(), NotBefore: enabled})
+		r.declare(object{Key: "b", Policy: retention.Never(), Stages: []expiry.Stage{{Name: "s", Policy: enabled}}})
+		r.wantMark("a", retention.Enabled, t0)
+		r.wantMark("b", retention.Enabled, t0)
+		r.goTo(time.Minute)
+		r.put("b", retention.Never())
+		r.wantMark("b", retention.Enabled, none)
+		r.setPolicy("a", retention.OnEnable(2*time.Hour))
+		r.wantFiresAt(at(2*time.Hour+time.Minute), "a")
 	}},
 	{"AForcedCollectionSparesWhatIsKept", func(r *rig) {
 		r.putAll(dueAt(day), "done", "held", "node")

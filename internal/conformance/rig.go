@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,6 +55,7 @@ type rig struct {
 	*testing.T
 	ctx   context.Context // belongs to no handler
 	clock *clock.Manual
+	store expiry.Store
 	e     *expiry.Engine[string]
 
 	// handle is OnStage, and the OnExpire of a config that has no handler. Nil
@@ -67,22 +69,22 @@ type rig struct {
 	events []event // delivered, and not yet taken
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, ctx: t.Context(), clock: clock.NewManual(t0)}
+func newRig(t *testing.T, store expiry.Store) *rig {
+	r := &rig{T: t, ctx: t.Context(), clock: clock.NewManual(t0), store: store}
 	r.open(config{})
 	return r
 }
 
 // each runs f as a subtest, on a rig of its own.
 func (r *rig) each(name string, f func(*rig)) {
-	r.Run(name, func(t *testing.T) { f(newRig(t)) })
+	r.Run(name, func(t *testing.T) { f(newRig(t, r.store)) })
 }
 
 // open replaces the Engine by an empty one with the given settings, on the same
 // clock. Every Engine of the suite is made here.
 func (r *rig) open(cfg config) {
 	r.Helper()
-	cfg.Clock = r.clock
+	cfg.Clock, cfg.Store, cfg.Name = r.clock, r.store, rand.Text()
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}

@@ -94,8 +94,9 @@ type Stage struct {
 	Before   retention.Period
 	Required bool
 
-	At  Instant // its time, as of the last write
-	Try Try
+	At     Instant // its time, as of the last write
+	Paused Instant // it does not start earlier, and the expiry waits with it
+	Try    Try
 }
 
 // An Edge is an entry in a store's index of referrers.

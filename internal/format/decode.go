@@ -171,6 +171,7 @@ func (d *reader) ties(t *driver.Ties) {
 		d.text(&s.Before)
 		s.Required = d.bool()
 		s.At = d.instant()
+		s.Paused = d.instant()
 		s.Try = d.try()
 		t.Stages = append(t.Stages, s)
 	}

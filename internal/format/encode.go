@@ -111,6 +111,7 @@ func (w *writer) ties(t *driver.Ties) {
 		w.string(s.Before.String())
 		w.bool(s.Required)
 		w.instant(s.At)
+		w.instant(s.Paused)
 		w.try(&s.Try)
 	}
 	w.uint(uint64(t.Cascade))

@@ -39,7 +39,7 @@ func full() driver.Record {
 			Holds:     []string{"audit", "legal"},
 			Stages: []driver.Stage{{
 				Name: "warned", Policy: retention.Relative(time.Nanosecond), Before: retention.Months(1).Plus(retention.Days(3)),
-				Required: true, At: at(), Try: try("no mail"),
+				Required: true, At: at(), Paused: at(), Try: try("no mail"),
 			}},
 			Cascade:      driver.Orphan,
 			Edges:        [driver.NumKinds][]string{{"owner/a", "owner/b"}, {"used"}},

@@ -85,11 +85,11 @@ func (t *Tx) disown(d, owner *driver.Record) {
 	t.save(d)
 }
 
-// declareOwners replaces the owners in ties. If the last one has expired, any
-// declaration but of that owner alone rescues the object.
+// declareOwners replaces the owners in ties. If the last one has expired, a change
+// of them rescues the object.
 func declareOwners(ties *driver.Ties, owners []string) {
 	old := ties.Edges[driver.Owns]
-	if !ties.OwnerExpired.IsZero() && (len(owners) == 0 || !slices.Equal(owners, old)) {
+	if !ties.OwnerExpired.IsZero() && !slices.Equal(owners, old) {
 		ties.OwnerExpired = driver.Instant{}
 		owners = difference(owners, old) // the sweep has passed, and will not come again
 	}

@@ -103,6 +103,7 @@ func (t *Tx) catchUp(r *driver.Record) {
 		delete(t.edges.unused, r.Key)
 		t.noteRelease(r)
 		t.save(r)
+		t.spare(r, true)
 	}
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/retention"
@@ -25,6 +26,37 @@ func (t *Tx) declareMarks(r *driver.Record, o *Object) {
 			r.Marks.Builtin[i] = t.now
 		}
 	}
+}
+
+// noteEnabled sets or clears Enabled in next, an edit of r, as its policies start or
+// stop counting from it. The main one comes first: its countdown always starts
+// afresh, even if NotBefore or a stage has used the mark all along.
+func (t *Tx) noteEnabled(r, next *driver.Record, declared retention.Marks) {
+	switch was, is := enabledBy(r), enabledBy(next); {
+	case was == is:
+	case is == byNone:
+		next.Marks.Builtin[driver.Enabled] = driver.Instant{}
+	case declared[retention.Enabled].IsZero():
+		next.Marks.Builtin[driver.Enabled] = t.now
+	}
+}
+
+// Which of an object's policies count from Enabled.
+const (
+	byNone = iota
+	byOthers
+	byPolicy
+)
+
+func enabledBy(r *driver.Record) int {
+	counts := func(s driver.Stage) bool { return s.Policy.CountsFrom(retention.Enabled) }
+	switch {
+	case r.Policy.CountsFrom(retention.Enabled):
+		return byPolicy
+	case r.Tied != nil && (r.Tied.NotBefore.CountsFrom(retention.Enabled) || slices.ContainsFunc(r.Tied.Stages, counts)):
+		return byOthers
+	}
+	return byNone
 }
 
 // advance moves a built-in mark to now. It never moves one back, which would

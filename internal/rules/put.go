@@ -70,13 +70,14 @@ func (t *Tx) Put(o *Object) error {
 	next := *r
 	next.Value = o.Value
 	t.declareMarks(&next, o)
-	t.setPolicy(&next, o.Policy, o.Marks)
+	setPolicy(&next, o.Policy)
 	if !next.Exists() {
 		if next.Generation = t.store.NextID(); !next.Exists() {
 			return t.store.Err()
 		}
 	}
 	if o.Ties == nil && r.Tied == nil {
+		t.noteEnabled(r, &next, o.Marks)
 		return t.replace(r, &next, o.Marks)
 	}
 	return t.putTied(r, &next, o)
@@ -99,7 +100,8 @@ func (t *Tx) putTied(r, next *driver.Record, o *Object) error {
 	ties.Cascade = declared.Cascade
 	ties.Edges[driver.Uses] = union(nil, declared.Uses)
 	declareOwners(ties, union(nil, declared.Owners))
-	t.declareStages(next, ties, declared.Stages)
+	declareStages(next, ties, declared.Stages)
+	t.noteEnabled(r, next, o.Marks)
 
 	added, removed := gained(old, ties), gained(ties, old)
 	if err := t.mayLink(&added); err != nil {
@@ -126,22 +128,13 @@ func (t *Tx) SetPolicy(key string, p retention.Policy) error {
 		return err
 	}
 	next := *r
-	t.setPolicy(&next, p, nil)
+	setPolicy(&next, p)
+	t.noteEnabled(r, &next, nil)
 	return t.replace(r, &next, nil)
 }
 
-// setPolicy gives r the policy p, in a call that also declares the given marks.
-func (t *Tx) setPolicy(r *driver.Record, p retention.Policy, declared retention.Marks) {
-	if p.Equal(r.Policy) {
-		return
+func setPolicy(r *driver.Record, p retention.Policy) {
+	if !p.Equal(r.Policy) {
+		r.Policy, r.Forced = p, driver.Instant{}
 	}
-	was, is := r.Policy.CountsFrom(retention.Enabled), p.CountsFrom(retention.Enabled)
-	switch {
-	case is && !was && declared[retention.Enabled].IsZero():
-		r.Marks.Builtin[driver.Enabled] = t.now
-	case was && !is:
-		r.Marks.Builtin[driver.Enabled] = driver.Instant{}
-	}
-	r.Policy = p
-	r.Forced = driver.Instant{}
 }

@@ -25,14 +25,11 @@ func editStages(r *driver.Record) []driver.Stage {
 
 // declareStages replaces the stages in ties, which are r's. A stage that keeps its
 // name keeps its progress.
-func (t *Tx) declareStages(r *driver.Record, ties *driver.Ties, declared []driver.Stage) {
+func declareStages(r *driver.Record, ties *driver.Ties, declared []driver.Stage) {
 	stages := slices.Clone(declared)
-	for i := 0; r.Claim.Active() && i < len(stages); i++ {
-		stages[i].Try.RetryAt = t.now // so that rewind takes a new stage for a repeated one
-	}
 	for _, old := range ties.Stages {
 		if i := findStage(stages, old.Name); i >= 0 {
-			stages[i].At, stages[i].Try = old.At, old.Try
+			stages[i].At, stages[i].Paused, stages[i].Try = old.At, old.Paused, old.Try
 			continue
 		}
 		r.Marks.Set(old.Name, driver.Instant{})
@@ -49,13 +46,12 @@ func voidStage(r *driver.Record, name retention.Mark) {
 }
 
 // rewind makes s, a stage of r, start afresh. If a handler of r is running, it may
-// be the cause, and do the same again: then a stage that would be repeated at once
-// waits a little.
+// be the cause, and do the same again: then a stage that is due at once waits a
+// little.
 func (t *Tx) rewind(r *driver.Record, s *driver.Stage) {
-	repeated := done(r, s) || s.Try != driver.Try{} || s.Name == r.Claim.Stage
-	s.Try = driver.Try{}
-	if repeated && r.Claim.Active() && s.At.Reached(t.now) {
-		s.Try.RetryAt = t.now.Add(minWait)
+	s.Try, s.Paused = driver.Try{}, driver.Instant{}
+	if r.Claim.Active() && s.At.Reached(t.now) {
+		s.Paused = t.now.Add(minWait)
 	}
 }
 
@@ -124,6 +120,9 @@ func nextStage(r *driver.Record) (next *driver.Stage, at driver.Instant) {
 		if sooner := driver.Sooner(at, runsAt(r, &stages[i])); sooner != at {
 			next, at = &stages[i], sooner
 		}
+	}
+	if next != nil {
+		at = driver.Max(at, next.Paused)
 	}
 	return next, at
 }
