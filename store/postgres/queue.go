@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// A front is the start of the order by Wake, without the records that other
+// transactions have locked.
+type front struct {
+	limit int               // how many were asked for; 0: none yet
+	due   []driver.Position // locked
+	next  driver.Instant    // the first Wake that had not come, or none
+}
+
+// fetchFront queues the locking of up to n records that have woken.
+func (s *source) fetchFront(n int) {
+	var sec pgtype.Int8 // NULL: the database's time
+	var nsec pgtype.Int4
+	if s.engineClock {
+		now := driver.At(s.clock.Now())
+		sec, nsec = pgtype.Int8{Int64: now.Time().Unix(), Valid: true}, pgtype.Int4{Int32: now.Nsec, Valid: true}
+	}
+	s.front = front{limit: n}
+	s.positions(s.sql.queue, []any{s.engine, sec, nsec, n}, func(p driver.Position, record []byte) {
+		if record == nil {
+			s.front.next = p.At
+			return
+		}
+		s.rows[p.Key] = record
+		s.front.due = append(s.front.due, p)
+	})
+}
+
+// frontLength returns how many records to lock for a hint. A step that first reads
+// many keys has room for fewer claims, and a lock is a write.
+func frontLength(h driver.Hint) int {
+	if len(h.Keys) == 0 {
+		return h.Queue
+	}
+	return min(h.Queue, max(stepSize-len(h.Keys), 1))
+}
+
+// Queue implements [driver.Source].
+func (s *source) Queue(dst []driver.Position, n int, now driver.Instant) ([]driver.Position, error) {
+	f := &s.front
+	if f.limit == 0 {
+		s.fetchFront(n)
+		if err := s.flush(); err != nil {
+			return dst, err
+		}
+	}
+	// A row that changed just before it was locked comes in its old place.
+	slices.SortFunc(f.due, driver.Position.Compare)
+	for _, p := range f.due {
+		if dst, n = append(dst, p), n-1; n == 0 || !p.At.Reached(now) {
+			return dst, nil
+		}
+	}
+	switch {
+	case len(f.due) == f.limit: // more may be due
+		last := f.due[len(f.due)-1]
+		dst = append(dst, driver.Position{At: last.At, Generation: last.Generation + 1})
+	case !f.next.IsZero():
+		dst = append(dst, driver.Position{At: f.next})
+	}
+	return dst, nil
+}

@@ -1,0 +1,191 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/rules"
+)
+
+type txKey struct{}
+
+// A carried is a caller's transaction, which may be nil by mistake.
+type carried struct{ tx pgx.Tx }
+
+// WithTx returns a context with which the calls of an Engine or a Rotator on a
+// [Store] commit or roll back with tx. They see what tx has written. tx must be on
+// the Store's database, and like tx the context serves one goroutine at a time.
+//
+// Each call runs in a savepoint, so one that is refused leaves tx usable. The
+// objects that a call reads or changes stay locked until tx ends, so keep tx short,
+// and do not call the Engine on them without this context meanwhile.
+//
+// A deadlock, or a serialization failure at REPEATABLE READ or SERIALIZABLE, comes
+// back as a [pgconn.PgError] with its usual code. The caller then runs its whole
+// transaction again.
+//
+// Run and RunDue never claim or settle events in tx.
+func WithTx(ctx context.Context, tx pgx.Tx) context.Context {
+	return context.WithValue(ctx, txKey{}, carried{tx})
+}
+
+// A bracket is the statements that begin and end a transaction.
+type bracket struct {
+	begin, commit string
+	rollback      []string
+}
+
+var (
+	locking  = &bracket{"BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", []string{"ROLLBACK"}}
+	snapshot = &bracket{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "COMMIT", []string{"ROLLBACK"}}
+	nested   = &bracket{"SAVEPOINT lapse_call", "RELEASE lapse_call", []string{"ROLLBACK TO lapse_call", "RELEASE lapse_call"}}
+)
+
+// patience is how long a server may take to end a transaction for a caller whose
+// context has ended.
+const patience = 5 * time.Second
+
+// A session is one transaction, or one savepoint in the caller's. Statements are
+// queued, and go to the server together.
+type session struct {
+	*backend
+	ctx     context.Context
+	bracket *bracket
+	conn    interface {
+		SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+		Exec(context.Context, string, ...any) (pgconn.CommandTag, error)
+	}
+	pooled *pgxpool.Conn // nil in the caller's transaction
+	batch  *pgx.Batch
+	ended  bool
+
+	// conflict is set by a row that shows one. An error from its callback would
+	// hide whether the statements after it have run.
+	conflict bool
+
+	now           driver.Instant
+	readCommitted bool
+}
+
+// begin returns a session, which the caller must close. Unless it is for the
+// engine's own work, it joins the transaction that ctx carries.
+func (b *backend) begin(ctx context.Context, br *bracket, own bool) (*session, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	s := &session{backend: b, ctx: ctx, bracket: br, batch: new(pgx.Batch)}
+	switch c, ok := ctx.Value(txKey{}).(carried); {
+	case !ok || own:
+		conn, err := b.pool.Acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.conn, s.pooled = conn, conn
+	case c.tx == nil:
+		return nil, rules.Invalidf("postgres.WithTx was given a nil transaction")
+	default:
+		s.conn, s.bracket = c.tx, nested
+	}
+	s.batch.Queue(s.bracket.begin)
+	return s, nil
+}
+
+func (s *session) joined() bool { return s.pooled == nil }
+
+// tune queues the settings of a transaction. In the caller's they would outlast
+// the savepoint.
+func (s *session) tune() {
+	if !s.joined() {
+		idle := max(s.lease, patience).Milliseconds()
+		s.batch.Queue(tune, strconv.FormatInt(min(idle, math.MaxInt32), 10))
+	}
+}
+
+// readTime queues the reading of s.now, which thus comes after the locks that are
+// queued already.
+func (s *session) readTime() {
+	var now time.Time
+	sql, into := readTime, []any{&now, &s.readCommitted}
+	if s.bracket == locking {
+		sql, into = readTimeAndRush, append(into, nil)
+	}
+	s.batch.Queue(sql).QueryRow(func(row pgx.Row) error {
+		err := row.Scan(into...)
+		if s.engineClock {
+			now = s.clock.Now()
+		}
+		s.now = driver.At(now)
+		return err
+	})
+}
+
+// query queues a query. It will scan each row into the given places, and call each.
+func (s *session) query(sql string, args, into []any, each func()) {
+	s.batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, into, func() error {
+			each()
+			return nil
+		})
+		return err
+	})
+}
+
+// flush runs the queued statements in one round trip. The first error skips the rest.
+func (s *session) flush() error { return s.finish(s.ctx) }
+
+// finish is flush, followed by statements that end the transaction.
+func (s *session) finish(ctx context.Context, ending ...string) error {
+	batch := s.batch
+	s.batch = new(pgx.Batch)
+	for _, sql := range ending {
+		batch.Queue(sql)
+	}
+	if err := s.conn.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	if s.ended = len(ending) > 0; s.conflict {
+		return errConflict
+	}
+	return nil
+}
+
+// commit is finish for a transaction that writes. Once begun it waits for the
+// outcome, unless the server still has not answered a while after s.ctx has ended.
+func (s *session) commit() error {
+	ctx := s.ctx
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if ctx.Done() != nil && !s.joined() {
+		detached, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+		defer giveUp()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, giveUp) })()
+		ctx = detached
+	}
+	return s.finish(ctx, s.bracket.commit)
+}
+
+// close rolls back what has not ended, and gives back the connection.
+func (s *session) close() {
+	if !s.ended {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
+		defer cancel()
+		for _, sql := range s.bracket.rollback {
+			// After a failure the pool drops the connection, or the caller's
+			// transaction cannot commit.
+			if _, err := s.conn.Exec(ctx, sql); err != nil {
+				break
+			}
+		}
+	}
+	if s.pooled != nil {
+		s.pooled.Release()
+	}
+}

@@ -1,0 +1,131 @@
+package postgres
+
+import (
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// statements is the SQL of a Store. $1 is the engine's name. Every parameter has a
+// cast, since some of pgx's modes send it without a type.
+//
+// A table of deadlines can grow a thousandfold between two runs of ANALYZE, so no
+// plan may depend on statistics. Hence rows are looked up by a subquery for each
+// key, never by a join or by ANY, and [tune] rules out scans and sorts.
+type statements struct {
+	read, lock, tryLock    string
+	nextID, referrers      string
+	queue, nthWake, notify string
+	insert, update, remove string
+	link, unlink           string
+	byKey, byDeadline      string
+	census                 string
+}
+
+// tune sets up the planner for one transaction. It also has the server end a
+// transaction whose replica has frozen, and would hold its locks for ever.
+const tune = `SELECT
+	set_config('plan_cache_mode', 'force_generic_plan', true),
+	set_config('enable_seqscan', 'off', true),
+	set_config('enable_sort', 'off', true),
+	set_config('jit', 'off', true),
+	set_config('idle_in_transaction_session_timeout', $1::text, true)`
+
+// The time, and whether each statement takes a new snapshot. The second form also
+// bounds later waits for locks: they are out of order, and may be part of a
+// commit, which no context interrupts.
+const (
+	readTime        = `SELECT clock_timestamp(), current_setting('transaction_isolation') LIKE 'read %'`
+	readTimeAndRush = readTime + `, set_config('lock_timeout', '500ms', true)`
+)
+
+const (
+	records = `{schema}.lapse_records`
+	edges   = `{schema}.lapse_edges`
+
+	eachKey = ` FROM unnest($2::bytea[]) AS k`
+	thatKey = ` FROM ` + records + ` WHERE engine = $1::text AND key = k`
+
+	waking    = ` FROM ` + records + ` WHERE engine = $1::text AND wake_sec IS NOT NULL`
+	wakeOrder = ` ORDER BY wake_sec, wake_nsec, rank`
+
+	// The instant $2 and $3, or else the start of the statement. Unlike
+	// clock_timestamp, that can bound a scan of an index.
+	cutoff = `(coalesce($2::bigint, extract(epoch FROM date_trunc('second', statement_timestamp()))::bigint),
+		coalesce($3::integer, extract(microseconds FROM statement_timestamp())::integer % 1000000 * 1000))`
+
+	insertRecords = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late,
+			wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec)
+		SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
+			$7::bigint[], $8::integer[], $9::bigint[], $10::integer[], $11::bigint[], $12::integer[], $13::bigint[], $14::integer[])`
+
+	eachEdge = ` FROM unnest($2::bytea[], $3::smallint[], $4::bigint[], $5::bytea[]) AS e (t, k, g, referrer)`
+)
+
+func newStatements(s schema) *statements {
+	return &statements{
+		// Each yields a key, its record or NULL, and for tryLock whether there is a row.
+		read:    s.expand(`SELECT k, (SELECT record` + thatKey + `), false` + eachKey),
+		lock:    s.expand(`SELECT k, (SELECT record` + thatKey + ` FOR UPDATE), false` + eachKey),
+		tryLock: s.expand(`SELECT k, (SELECT record` + thatKey + ` FOR UPDATE SKIP LOCKED), (SELECT true` + thatKey + `) IS NOT NULL` + eachKey),
+
+		nextID: `SELECT nextval($1::text::regclass)`,
+		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
+			WHERE engine = $1::text AND target = $2::bytea AND kind = $3::smallint AND generation > $4::bigint
+			ORDER BY generation LIMIT $5::bigint`),
+
+		// One statement, so that no record falls between the two halves.
+		queue: s.expand(`SELECT * FROM (
+				SELECT wake_sec, wake_nsec, rank, key, record` + waking + ` AND (wake_sec, wake_nsec) <= ` + cutoff +
+			wakeOrder + ` LIMIT $4::bigint FOR UPDATE SKIP LOCKED
+			) AS due UNION ALL (
+				SELECT wake_sec, wake_nsec, 0, NULL, NULL` + waking + ` AND (wake_sec, wake_nsec) > ` + cutoff +
+			wakeOrder + ` LIMIT 1)`),
+		nthWake: s.expand(`SELECT wake_sec, wake_nsec` + waking + wakeOrder + ` OFFSET $2::bigint - 1 LIMIT 1`),
+		notify: s.expand(`SELECT pg_notify('` + channel + `', $4::text) WHERE coalesce(
+			(SELECT (wake_sec, wake_nsec) > ($2::bigint, $3::integer)` + waking + wakeOrder + ` LIMIT 1), true)`),
+
+		insert: s.expand(insertRecords),
+		update: s.expand(insertRecords + ` ON CONFLICT (engine, key) DO UPDATE SET
+			record = excluded.record, rank = excluded.rank, early = excluded.early, late = excluded.late,
+			wake_sec = excluded.wake_sec, wake_nsec = excluded.wake_nsec,
+			deadline_sec = excluded.deadline_sec, deadline_nsec = excluded.deadline_nsec,
+			due_sec = excluded.due_sec, due_nsec = excluded.due_nsec,
+			trying_sec = excluded.trying_sec, trying_nsec = excluded.trying_nsec`),
+		remove: s.expand(`DELETE FROM ` + records + ` WHERE ctid = ANY (ARRAY(SELECT (SELECT ctid` + thatKey + `)` + eachKey + `))`),
+
+		link: s.expand(`INSERT INTO ` + edges + ` (engine, target, kind, generation, key)
+			SELECT $1::text, *` + eachEdge + ` ON CONFLICT DO NOTHING`),
+		unlink: s.expand(`DELETE FROM ` + edges + ` WHERE ctid = ANY (ARRAY(SELECT (
+			SELECT ctid FROM ` + edges + ` WHERE engine = $1::text AND target = t AND kind = k AND generation = g)` + eachEdge + `))`),
+
+		byKey: s.expand(`SELECT deadline_sec, deadline_nsec, rank, key, record FROM ` + records + `
+			WHERE engine = $1::text AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT $4::bigint`),
+		byDeadline: s.expand(`SELECT deadline_sec, deadline_nsec, rank, key, record FROM ` + records + `
+			WHERE engine = $1::text AND deadline_sec IS NOT NULL
+			AND (deadline_sec, deadline_nsec, rank) > ($2::bigint, $3::integer, $4::bigint)
+			AND (deadline_sec, deadline_nsec) <= ($5::bigint, $6::integer)
+			ORDER BY deadline_sec, deadline_nsec, rank LIMIT $7::bigint`),
+
+		// An array orders an instant's two columns as one, which min can take.
+		census: s.expand(`SELECT CASE WHEN (due_sec, due_nsec) <= ($2::bigint, $3::integer) THEN late ELSE early END, count(*),
+			min(ARRAY[trying_sec, trying_nsec]) FILTER (WHERE trying_sec IS NOT NULL)
+			FROM ` + records + ` WHERE engine = $1::text GROUP BY 1`),
+	}
+}
+
+// split returns the columns of an instant: Unix seconds, NULL for none, and
+// nanoseconds. A timestamptz would lose the last three digits.
+func split(at driver.Instant) (sec pgtype.Int8, nsec int32) {
+	return pgtype.Int8{Int64: at.Time().Unix(), Valid: !at.IsZero()}, at.Nsec
+}
+
+// join is the inverse of split.
+func join(sec pgtype.Int8, nsec int32) driver.Instant {
+	if !sec.Valid {
+		return driver.Instant{}
+	}
+	return driver.At(time.Unix(sec.Int64, int64(nsec)))
+}

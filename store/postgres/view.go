@@ -1,0 +1,90 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+// View implements [driver.Backend]. The first attempt is one round trip, which is
+// enough if fn reads only the keys of the hint.
+func (b *backend) View(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
+	return retry(ctx, func(ctx context.Context, n int) (again bool, err error) {
+		s, err := b.begin(ctx, snapshot, h.Own)
+		if err != nil {
+			return false, err
+		}
+		defer s.close()
+		src := &viewSource{source: newSource(s, b.sql.read, driver.Hint{})}
+		s.tune()
+		src.fetch(b.sql.read, h.Keys)
+		s.readTime()
+		if n == 1 && len(h.Keys) > 0 {
+			err = s.finish(ctx, s.bracket.commit)
+		} else {
+			err = s.flush()
+		}
+		if err != nil {
+			return false, err
+		}
+
+		var tx driver.Tx
+		tx.Begin(src, s.now)
+		answer := fn(&tx)
+		if err = tx.Err(); err == nil && !s.ended && s.readCommitted {
+			// The caller's transaction gave each read a snapshot of its own.
+			src.recheck(slices.Collect(maps.Keys(src.rows)))
+			err = s.finish(ctx, s.bracket.commit)
+		}
+		if err != nil {
+			return errors.Is(err, errConflict), err
+		}
+		return false, answer
+	})
+}
+
+// A viewSource is a source whose changes are dropped, and whose transaction may
+// have ended. Then what it has not fetched takes another attempt.
+type viewSource struct {
+	*source
+	ids uint64
+}
+
+// Load implements [driver.Source].
+func (v *viewSource) Load(r *driver.Record) error {
+	if _, ok := v.rows[r.Key]; !ok && v.ended {
+		return errConflict
+	}
+	return v.source.Load(r)
+}
+
+// NextID implements [driver.Source], without the write to a sequence.
+func (v *viewSource) NextID() (uint64, error) {
+	v.ids++
+	return math.MaxInt64/2 + v.ids, nil
+}
+
+// Referrers implements [driver.Source].
+func (v *viewSource) Referrers(key string, kind driver.Kind, after uint64, n int) ([]driver.Referrer, error) {
+	if v.ended {
+		return nil, errConflict
+	}
+	return v.source.Referrers(key, kind, after, n)
+}
+
+// Queue implements [driver.Source].
+func (v *viewSource) Queue(dst []driver.Position, _ int, _ driver.Instant) ([]driver.Position, error) {
+	return dst, errors.New("postgres: a view cannot lock the queue")
+}
+
+// NthWake implements [driver.Source].
+func (v *viewSource) NthWake(n int) (driver.Instant, error) {
+	if v.ended {
+		return driver.Instant{}, errConflict
+	}
+	return v.source.NthWake(n)
+}

@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/format"
+)
+
+// write queues the changes of tx, with one statement for each kind.
+func (s *source) write(tx *driver.Tx) {
+	var (
+		inserted, updated []*driver.Record
+		removed           []string
+		linked, unlinked  edgeColumns
+		sooner            driver.Instant // the least Wake that moved earlier
+		created           = make(map[string]bool)
+	)
+	for c := range tx.Changes() {
+		switch {
+		case !c.Stored():
+			removed = append(removed, c.Key)
+		case c.Was.Stored:
+			updated = append(updated, &c.Record)
+		default:
+			inserted, created[c.Key] = append(inserted, &c.Record), true
+		}
+		if !c.Was.Wake.Reached(c.Wake) {
+			sooner = driver.Sooner(sooner, c.Wake)
+		}
+		for edge, added := range c.Edges() {
+			if added {
+				linked.add(edge, c.Key)
+			} else {
+				unlinked.add(edge, c.Key)
+			}
+		}
+	}
+	// An absent key has no row to lock. Inserting one, and deleting it again,
+	// fails if the key has been taken, and keeps others from taking it until the end.
+	for _, key := range s.absent {
+		if !created[key] {
+			inserted, removed = append(inserted, &driver.Record{Key: key}), append(removed, key)
+		}
+	}
+	// An insert waits for others of its key, so these go in order too.
+	slices.SortFunc(inserted, func(a, b *driver.Record) int { return cmp.Compare(a.Key, b.Key) })
+
+	s.announce(sooner)
+	s.writeRecords(s.sql.insert, inserted)
+	s.writeRecords(s.sql.update, updated)
+	if len(removed) > 0 {
+		s.batch.Queue(s.sql.remove, s.engine, byteas(removed))
+	}
+	s.writeEdges(s.sql.unlink, &unlinked)
+	s.writeEdges(s.sql.link, &linked)
+}
+
+// statementBytes is about how much one statement carries. The protocol's limit is 1 GiB.
+const statementBytes = 16 << 20
+
+func (s *session) writeRecords(sql string, all []*driver.Record) {
+	var c recordColumns
+	for i, r := range all {
+		if c.add(r); c.size >= statementBytes || i == len(all)-1 {
+			s.batch.Queue(sql, s.engine, c.key, c.record, c.rank, c.early, c.late,
+				c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3])
+			c = recordColumns{}
+		}
+	}
+}
+
+func (s *session) writeEdges(sql string, c *edgeColumns) {
+	if len(c.key) > 0 {
+		s.batch.Queue(sql, s.engine, c.target, c.kind, c.generation, c.key)
+	}
+}
+
+// recordColumns holds rows of lapse_records as arrays, for unnest.
+type recordColumns struct {
+	key, record [][]byte
+	rank        []int64
+	early, late []int16
+	sec         [4][]pgtype.Int8
+	nsec        [4][]int32
+	size        int
+}
+
+func (c *recordColumns) add(r *driver.Record) {
+	data := format.Append(make([]byte, 0, 256), r)
+	c.key, c.record = append(c.key, []byte(r.Key)), append(c.record, data)
+	c.rank = append(c.rank, int64(r.Rank()))
+	c.early, c.late = append(c.early, int16(r.Early)), append(c.late, int16(r.Late))
+	for i, at := range [...]driver.Instant{r.Wake, r.Deadline, r.DueAt, r.Trying} {
+		sec, nsec := split(at)
+		c.sec[i], c.nsec[i] = append(c.sec[i], sec), append(c.nsec[i], nsec)
+	}
+	c.size += len(r.Key) + len(data)
+}
+
+// edgeColumns is the same for lapse_edges.
+type edgeColumns struct {
+	target, key [][]byte
+	kind        []int16
+	generation  []int64
+}
+
+func (c *edgeColumns) add(e driver.Edge, referrer string) {
+	c.target, c.key = append(c.target, []byte(e.Target)), append(c.key, []byte(referrer))
+	c.kind, c.generation = append(c.kind, int16(e.Kind)), append(c.generation, int64(e.Generation))
+}
