@@ -154,7 +154,9 @@ func (c *change[V]) pend(number int, activateBy time.Time) {
 	}
 	c.promoteIfDue() // a version whose wait is over must not lose its turn because Run is late
 	if c.Pending != 0 {
-		c.WaitingSince = c.waitingSince()
+		if since := c.waitingSince(); comes(since) {
+			c.WaitingSince = since
+		}
 		c.retire(c.Pending)
 	}
 	c.Pending, c.PendingSince, c.ActivateBy = number, c.now, sooner(c.ActivateBy, activateBy)

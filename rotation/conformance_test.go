@@ -6,4 +6,4 @@ import (
 	"github.com/lapse/lapse/internal/rotationtest"
 )
 
-func TestConformance(t *testing.T) { rotationtest.Run(t) }
+func TestConformance(t *testing.T) { rotationtest.Run(t, nil) }

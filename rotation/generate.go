@@ -45,7 +45,20 @@ func (r *Rotator[V]) generate(ctx context.Context, series string, number int) er
 		turn.unsaved = &generated[V]{req, value}
 	}
 	// The value exists now, and must reach OnDestroy even if the caller has left.
-	err = r.change(context.WithoutCancel(ctx), series, func(c *change[V]) error {
+	return r.store(context.WithoutCancel(ctx), turn)
+}
+
+// storeLeftovers stores the values that could not be stored when they were made.
+// If another replica has completed their versions since, no request is left to do it.
+func (r *Rotator[V]) storeLeftovers(ctx context.Context) {
+	for key, turn := range r.turns.takeIdle() {
+		_ = r.store(ctx, turn) // the failure was reported, and the next handler tries again
+		r.turns.leave(key, turn)
+	}
+}
+
+func (r *Rotator[V]) store(ctx context.Context, turn *turn[V]) error {
+	err := r.change(ctx, turn.unsaved.Series, func(c *change[V]) error {
 		c.receive(turn.unsaved)
 		return nil
 	})
@@ -129,6 +142,19 @@ func (ts *turns[V]) take(ctx context.Context, key string) (*turn[V], error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// takeIdle takes the turns that are kept only for their unsaved values.
+func (ts *turns[V]) takeIdle() map[string]*turn[V] {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	idle := make(map[string]*turn[V])
+	for key, t := range ts.keys {
+		if t.over == nil {
+			t.over, idle[key] = make(chan struct{}), t
+		}
+	}
+	return idle
 }
 
 func (ts *turns[V]) leave(key string, t *turn[V]) {

@@ -11,6 +11,7 @@ import (
 
 // onStage does the work of a stage, which always removes or moves that stage.
 func (r *Rotator[V]) onStage(ctx context.Context, ev expiry.Event[record[V]]) error {
+	r.storeLeftovers(ctx)
 	var err error
 	switch v := &ev.Value.version; ev.Stage {
 	case stageGenerate:
@@ -44,6 +45,7 @@ func retried(err error) error { return errors.New(err.Error()) }
 
 // onExpire destroys a version whose Linger is over.
 func (r *Rotator[V]) onExpire(ctx context.Context, ev expiry.Event[record[V]]) error {
+	r.storeLeftovers(ctx)
 	v := &ev.Value.version
 	if ev.Key != v.key() { // a stray
 		return r.destroy(ctx, &ev.Value)

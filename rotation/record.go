@@ -59,7 +59,7 @@ type record[V any] struct {
 	values []V
 }
 
-// series is the state of a series.
+// series is the state of a series. Its fields, like those of version, are stored.
 type series struct {
 	Name    string
 	Plan    Plan

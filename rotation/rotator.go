@@ -27,6 +27,19 @@ type Config[V any] struct {
 	// Clock tells the time. Nil means [clock.System].
 	Clock clock.Clock
 
+	// Store keeps the series. Nil means memory.
+	Store expiry.Store
+
+	// Name tells the rotators and engines in one Store apart, and is required
+	// with one. Rotators of one name share their series.
+	Name string
+
+	// Codec converts values for a Store, and is required with one: values are
+	// often secrets, and this is the place to encrypt them. An encoded value has
+	// at most about 750 KiB. The text of its errors is withheld, but
+	// [errors.Is] and [errors.As] reach them.
+	Codec expiry.Codec[V]
+
 	// Logger gets failures. Nil means [slog.Default].
 	Logger *slog.Logger
 }
@@ -44,12 +57,18 @@ type Rotator[V any] struct {
 // New returns a Rotator. It starts nothing: call [Rotator.Run] to have versions
 // move by time.
 func New[V any](ctx context.Context, cfg Config[V]) (*Rotator[V], error) {
+	if cfg.Store != nil && cfg.Codec == nil {
+		return nil, fmt.Errorf("rotation: new: %w", invalidf("Config.Codec is required with a Store, since values are often secrets"))
+	}
 	r := &Rotator[V]{cfg: cfg, turns: turns[V]{keys: make(map[string]*turn[V])}}
 	var err error
 	r.engine, err = expiry.New(ctx, expiry.Config[record[V]]{
 		OnExpire: r.onExpire,
 		OnStage:  r.onStage,
 		Clock:    cfg.Clock,
+		Store:    cfg.Store,
+		Name:     cfg.Name,
+		Codec:    recordCodec[V]{cfg.Codec},
 		Logger:   cfg.Logger,
 	})
 	if err != nil {

@@ -22,7 +22,7 @@ func (r *rig) eachFailure(f func(r *rig, fail func() error)) {
 		{"permanent", func() error { return expiry.Permanent(errBoom) }},
 	} {
 		r.Run(way.name, func(t *testing.T) {
-			r := newRig(t)
+			r := newRig(t, r.store)
 			f(r, way.fail)
 			equal(r, "whether the failure is logged", strings.Contains(r.logged(), "boom"), true)
 		})

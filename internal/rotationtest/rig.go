@@ -2,6 +2,7 @@ package rotationtest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,7 +52,11 @@ type rig struct {
 	*testing.T
 	ctx   context.Context
 	clock *clock.Manual
+	store expiry.Store
+	cfg   config
 	rot   *rotation.Rotator[string]
+
+	codecBroken bool
 
 	// These decide how Generate and OnDestroy end. Nil succeeds.
 	onGenerate func(context.Context, rotation.Request) error
@@ -63,8 +68,8 @@ type rig struct {
 	log       strings.Builder
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, ctx: t.Context(), clock: clock.NewManual(t0)}
+func newRig(t *testing.T, store expiry.Store) *rig {
+	r := &rig{T: t, ctx: t.Context(), clock: clock.NewManual(t0), store: store}
 	r.open(func(*config) {})
 	t.Cleanup(func() { r.wantNoValueIn(r.logged()) })
 	return r
@@ -74,15 +79,24 @@ func newRig(t *testing.T) *rig {
 // Rotator of the suite is made here.
 func (r *rig) open(edit func(*config)) {
 	r.Helper()
-	cfg := config{
+	r.cfg = config{
+		Store:     r.store,
+		Name:      rand.Text(),
+		Codec:     codec{&r.codecBroken},
 		Generate:  r.generate,
 		OnDestroy: r.destroy,
 		Clock:     r.clock,
 		Logger:    slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
-	edit(&cfg)
+	edit(&r.cfg)
+	r.restart()
+}
+
+// restart replaces the Rotator by one with the same settings.
+func (r *rig) restart() {
+	r.Helper()
 	var err error
-	r.rot, err = rotation.New(r.ctx, cfg)
+	r.rot, err = rotation.New(r.ctx, r.cfg)
 	r.must(err)
 }
 

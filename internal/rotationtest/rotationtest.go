@@ -5,7 +5,12 @@
 // testing/synctest, since a real server may be behind the Rotator.
 package rotationtest
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/lapse/lapse/expiry"
+)
 
 // A testCase shows one behaviour, for which it is named.
 type testCase struct {
@@ -13,10 +18,12 @@ type testCase struct {
 	run  func(*rig)
 }
 
-var topics = []struct {
+type topic struct {
 	name  string
 	cases []testCase
-}{
+}
+
+var topics = []topic{
 	{"Schedule", scheduleCases},
 	{"Window", windowCases},
 	{"Offer", offerCases},
@@ -30,12 +37,17 @@ var topics = []struct {
 }
 
 // Run runs every case as a subtest of t, each on a Rotator of its own. Every case
-// also checks that no value has reached the log.
-func Run(t *testing.T) {
-	for _, topic := range topics {
+// also checks that no value has reached the log. The store is as for
+// conformance.Run; nil means memory.
+func Run(t *testing.T, store expiry.Store) {
+	all := topics
+	if store != nil {
+		all = append(slices.Clip(all), topic{"Stored", storedCases})
+	}
+	for _, topic := range all {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, c := range topic.cases {
-				t.Run(c.name, func(t *testing.T) { c.run(newRig(t)) })
+				t.Run(c.name, func(t *testing.T) { c.run(newRig(t, store)) })
 			}
 		})
 	}
