@@ -3,7 +3,6 @@ package bolt
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"runtime"
 	"sync"
 
@@ -63,13 +62,11 @@ func (s *Store) join(ctx context.Context) error {
 	if err := cmp.Or(ctx.Err(), s.refused()); err != nil || s.group != nil {
 		return err
 	}
-	return s.guard(func() error {
-		tx, err := s.db.Begin(true)
-		if err == nil {
-			s.group = &group{tx: tx, id: tx.ID(), done: make(chan struct{})}
-		}
-		return err
-	})
+	tx, err := s.begin(true)
+	if err == nil {
+		s.group = &group{tx: tx, id: tx.ID(), done: make(chan struct{})}
+	}
+	return err
 }
 
 // endTurn hands the open group to the next caller, or else ends it.
@@ -114,22 +111,19 @@ func (s *Store) commit(g *group) error {
 	if err != nil && s.shows(g) {
 		// The last sync failed. What is on disk is unknown, and another commit might
 		// overwrite pages that the previous one still needs.
-		err = fmt.Errorf("%w; the store takes no more calls until it is opened again", err)
-		s.refusal.CompareAndSwap(nil, &err)
-		return err
+		return s.stop(err)
 	}
 	s.unsynced.Store(nil)
 	return err
 }
 
-// shows reports whether bbolt takes g to be committed.
-func (s *Store) shows(g *group) (shown bool) {
+// shows reports whether bbolt may take g to be committed.
+func (s *Store) shows(g *group) bool {
 	_ = g.tx.Rollback() // a panic leaves it open
-	err := s.guard(func() error {
-		return s.db.View(func(tx *bbolt.Tx) error {
-			shown = tx.ID() == g.id
-			return nil
-		})
-	})
-	return shown || err != nil
+	tx, err := s.begin(false)
+	if err != nil {
+		return true
+	}
+	defer endRead(tx)
+	return tx.ID() == g.id
 }

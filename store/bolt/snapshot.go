@@ -43,10 +43,7 @@ func (s *Store) beginRead(ctx context.Context) (tx *bbolt.Tx, unsynced *group, e
 	if err := cmp.Or(ctx.Err(), s.refused()); err != nil {
 		return nil, nil, err
 	}
-	err = s.guard(func() (err error) {
-		tx, err = s.db.Begin(false)
-		return err
-	})
+	tx, err = s.begin(false)
 	if g := s.unsynced.Load(); err == nil && g != nil && g.id == tx.ID() {
 		unsynced = g
 	}

@@ -39,6 +39,7 @@ type Store struct {
 	db       *bbolt.DB
 	close    func() error
 	refusal  atomic.Pointer[error] // once set, every call fails with it
+	wedged   atomic.Bool           // bbolt has panicked with its locks held
 	unsynced atomic.Pointer[group] // the group that is being committed
 
 	turns turns
@@ -69,6 +70,9 @@ func Open(path string, cfg Config) (*Store, error) {
 	s.seal = driver.NewSeal(s.openBackend)
 	s.close = sync.OnceValue(func() error {
 		s.refusal.Store(&errClosed)
+		if s.wedged.Load() {
+			return s.fileError(fmt.Errorf("%w, and stays open until the process ends", errDamaged))
+		}
 		return s.fileError(db.Close())
 	})
 	return s, nil
@@ -90,6 +94,26 @@ func (s *Store) refused() error {
 		return *err
 	}
 	return nil
+}
+
+// stop makes every later call fail, and returns their error.
+func (s *Store) stop(cause error) error {
+	err := fmt.Errorf("%w; the store takes no more calls until it is opened again", cause)
+	s.refusal.CompareAndSwap(nil, &err)
+	return err
+}
+
+// begin begins a transaction.
+func (s *Store) begin(writable bool) (tx *bbolt.Tx, err error) {
+	err = s.guard(func() (err error) {
+		tx, err = s.db.Begin(writable)
+		return err
+	})
+	if errors.Is(err, errDamaged) { // both meta pages are, and the next Begin would hang
+		s.wedged.Store(true)
+		return nil, s.stop(err)
+	}
+	return tx, err
 }
 
 // fileError names the file in an error from bbolt or the system, if there is one.
