@@ -32,7 +32,7 @@ func (b *backend) Scan(ctx context.Context, f *driver.Filter, c *driver.Cursor) 
 		all, last = append(all, driver.Record{Key: p.Key}), p
 		format.Decode(&all[len(all)-1], data)
 	})
-	s.readTime()
+	s.readTime(nil)
 	if err := s.finish(ctx, s.bracket.commit); err != nil {
 		return driver.Page{}, err
 	}
@@ -66,7 +66,7 @@ func (b *backend) Census(ctx context.Context) (driver.Census, error) {
 	defer s.close()
 	var c driver.Census
 	s.nthWake(1, &c.NextWake)
-	s.readTime()
+	s.readTime(nil)
 	if err := s.flush(); err != nil {
 		return driver.Census{}, err
 	}

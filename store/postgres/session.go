@@ -109,14 +109,18 @@ func (s *session) tune() {
 }
 
 // readTime queues the reading of s.now, which thus comes after the locks that are
-// queued already.
-func (s *session) readTime() {
+// queued already. Unless id is nil, the same statement draws a generation.
+func (s *session) readTime(id *uint64) {
 	var now time.Time
 	sql, into := readTime, []any{&now, &s.readCommitted}
 	if s.bracket == locking {
 		sql, into = readTimeAndRush, append(into, nil)
 	}
-	s.batch.Queue(sql).QueryRow(func(row pgx.Row) error {
+	var args []any
+	if id != nil {
+		sql, args, into = sql+", "+drawID, []any{s.sql.sequence}, append(into, id)
+	}
+	s.batch.Queue(sql, args...).QueryRow(func(row pgx.Row) error {
 		err := row.Scan(into...)
 		if s.engineClock {
 			now = s.clock.Now()

@@ -16,7 +16,7 @@ var errConflict = errors.New("postgres: the transaction has to run again")
 // A source is a session as a [driver.Source].
 type source struct {
 	*session
-	lateRead string // the statement that fetches what the hint did not name
+	lateRead *plural // the statement that fetches what the hint did not name
 	creates  bool
 
 	rows   map[string][]byte // what has been fetched; nil: there is no such row
@@ -26,23 +26,27 @@ type source struct {
 	front  front
 }
 
-func newSource(s *session, lateRead string, h driver.Hint) *source {
+func newSource(s *session, lateRead *plural, h driver.Hint) *source {
 	return &source{session: s, lateRead: lateRead, creates: h.Creates, rows: make(map[string][]byte, len(h.Keys)+h.Queue)}
 }
 
 // fetch queues the reading of keys by one of the statements read, lock and tryLock.
 // Locks are taken in the order of keys.
-func (s *source) fetch(sql string, keys []string) {
+func (s *source) fetch(sql *plural, keys []string) {
 	s.eachRow(sql, keys, func(key string, record []byte) { s.rows[key] = record })
 }
 
-func (s *source) eachRow(sql string, keys []string, each func(key string, record []byte)) {
+func (s *source) eachRow(sql *plural, keys []string, each func(key string, record []byte)) {
 	if len(keys) == 0 {
 		return
 	}
+	text, args := sql.one, []any{s.engine, []byte(keys[0])}
+	if len(keys) > 1 {
+		text, args[1] = sql.many, byteas(keys)
+	}
 	var key, record []byte
 	var exists bool
-	s.query(sql, []any{s.engine, byteas(keys)}, []any{&key, &record, &exists}, func() {
+	s.query(text, args, []any{&key, &record, &exists}, func() {
 		if exists && record == nil {
 			s.conflict = true
 		}
@@ -52,7 +56,7 @@ func (s *source) eachRow(sql string, keys []string, each func(key string, record
 
 // recheck queues a check that keys still hold what was fetched.
 func (s *source) recheck(keys []string) {
-	s.eachRow(s.sql.read, keys, func(key string, record []byte) {
+	s.eachRow(&s.sql.read, keys, func(key string, record []byte) {
 		if was := s.rows[key]; (was == nil) != (record == nil) || !slices.Equal(was, record) {
 			s.conflict = true
 		}
@@ -100,7 +104,7 @@ func (s *source) Load(r *driver.Record) error {
 }
 
 func (s *source) drawID() {
-	s.query(s.sql.nextID, []any{s.schema.quoted() + ".lapse_generations"}, []any{&s.id}, func() {})
+	s.query("SELECT "+drawID, []any{s.sql.sequence}, []any{&s.id}, func() {})
 }
 
 // NextID implements [driver.Source].

@@ -15,14 +15,18 @@ import (
 // plan may depend on statistics. Hence rows are looked up by a subquery for each
 // key, never by a join or by ANY, and [tune] rules out scans and sorts.
 type statements struct {
-	read, lock, tryLock    string
-	nextID, referrers      string
+	read, lock, tryLock    plural
+	insert, update         plural
+	referrers              string
 	queue, nthWake, notify string
-	insert, update, remove string
-	link, unlink           string
+	remove, link, unlink   string
 	byKey, byDeadline      string
 	census                 string
+	sequence               string // the parameter of drawID
 }
+
+// A plural is a statement for one row, and the same for arrays, which cost more.
+type plural struct{ one, many string }
 
 // tune sets up the planner for one transaction. It also has the server end a
 // transaction whose replica has frozen, and would hold its locks for ever.
@@ -45,6 +49,8 @@ const (
 	records = `{schema}.lapse_records`
 	edges   = `{schema}.lapse_edges`
 
+	drawID = `nextval($1::text::regclass)`
+
 	eachKey = ` FROM unnest($2::bytea[]) AS k`
 	thatKey = ` FROM ` + records + ` WHERE engine = $1::text AND key = k`
 
@@ -57,21 +63,30 @@ const (
 		coalesce($3::integer, extract(microseconds FROM statement_timestamp())::integer % 1000000 * 1000))`
 
 	insertRecords = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late,
-			wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec)
-		SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
+			wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec)`
+	oneRecord = ` VALUES ($1::text, $2::bytea, $3::bytea, $4::bigint, $5::smallint, $6::smallint,
+			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer)`
+	manyRecords = ` SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
 			$7::bigint[], $8::integer[], $9::bigint[], $10::integer[], $11::bigint[], $12::integer[], $13::bigint[], $14::integer[])`
 
 	eachEdge = ` FROM unnest($2::bytea[], $3::smallint[], $4::bigint[], $5::bytea[]) AS e (t, k, g, referrer)`
 )
 
 func newStatements(s schema) *statements {
+	// A fetch yields a key, its record or NULL, and whether a row is known to exist.
+	fetch := func(lock, exists string) plural {
+		columns := `SELECT k, (SELECT record` + thatKey + lock + `), ` + exists
+		return plural{s.expand(columns + ` FROM (VALUES ($2::bytea)) AS one (k)`), s.expand(columns + eachKey)}
+	}
+	write := func(onConflict string) plural {
+		return plural{s.expand(insertRecords + oneRecord + onConflict), s.expand(insertRecords + manyRecords + onConflict)}
+	}
 	return &statements{
-		// Each yields a key, its record or NULL, and for tryLock whether there is a row.
-		read:    s.expand(`SELECT k, (SELECT record` + thatKey + `), false` + eachKey),
-		lock:    s.expand(`SELECT k, (SELECT record` + thatKey + ` FOR UPDATE), false` + eachKey),
-		tryLock: s.expand(`SELECT k, (SELECT record` + thatKey + ` FOR UPDATE SKIP LOCKED), (SELECT true` + thatKey + `) IS NOT NULL` + eachKey),
+		read:    fetch(``, `false`),
+		lock:    fetch(` FOR UPDATE`, `false`),
+		tryLock: fetch(` FOR UPDATE SKIP LOCKED`, `(SELECT true`+thatKey+`) IS NOT NULL`),
 
-		nextID: `SELECT nextval($1::text::regclass)`,
+		sequence: s.expand(`{schema}.lapse_generations`),
 		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
 			WHERE engine = $1::text AND target = $2::bytea AND kind = $3::smallint AND generation > $4::bigint
 			ORDER BY generation LIMIT $5::bigint`),
@@ -87,8 +102,8 @@ func newStatements(s schema) *statements {
 		notify: s.expand(`SELECT pg_notify('` + channel + `', $4::text) WHERE coalesce(
 			(SELECT (wake_sec, wake_nsec) > ($2::bigint, $3::integer)` + waking + wakeOrder + ` LIMIT 1), true)`),
 
-		insert: s.expand(insertRecords),
-		update: s.expand(insertRecords + ` ON CONFLICT (engine, key) DO UPDATE SET
+		insert: write(``),
+		update: write(` ON CONFLICT (engine, key) DO UPDATE SET
 			record = excluded.record, rank = excluded.rank, early = excluded.early, late = excluded.late,
 			wake_sec = excluded.wake_sec, wake_nsec = excluded.wake_nsec,
 			deadline_sec = excluded.deadline_sec, deadline_nsec = excluded.deadline_nsec,

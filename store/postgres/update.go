@@ -59,9 +59,9 @@ func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 		return false, err
 	}
 	defer s.close()
-	src := newSource(s, u.sql.tryLock, u.hint)
+	src := newSource(s, &u.sql.tryLock, u.hint)
 	if n > eagerAttempts {
-		src.lateRead = u.sql.lock
+		src.lateRead = &u.sql.lock
 	}
 	if err := u.lockFirst(src); err != nil {
 		return s.mayRetry(err) && code(err) != lockNotAvailable, err // that timeout is the user's own
@@ -96,14 +96,15 @@ func (u *update) lockFirst(src *source) error {
 	slices.Sort(u.keys)
 	u.keys = slices.Compact(u.keys)
 	src.tune()
-	src.fetch(u.sql.lock, u.keys)
+	src.fetch(&u.sql.lock, u.keys)
 	if u.hint.Queue > 0 {
 		src.fetchFront(frontLength(u.hint))
 	}
-	src.readTime()
+	var id *uint64
 	if u.hint.Creates && len(u.keys) > 0 { // otherwise the first read draws one
-		src.drawID()
+		id = &src.id
 	}
+	src.readTime(id)
 	return src.flush()
 }
 

@@ -19,10 +19,10 @@ func (b *backend) View(ctx context.Context, h driver.Hint, fn func(*driver.Tx) e
 			return false, err
 		}
 		defer s.close()
-		src := &viewSource{source: newSource(s, b.sql.read, driver.Hint{})}
+		src := &viewSource{source: newSource(s, &b.sql.read, driver.Hint{})}
 		s.tune()
-		src.fetch(b.sql.read, h.Keys)
-		s.readTime()
+		src.fetch(&b.sql.read, h.Keys)
+		s.readTime(nil)
 		if n == 1 && len(h.Keys) > 0 {
 			err = s.finish(ctx, s.bracket.commit)
 		} else {

@@ -50,8 +50,8 @@ func (s *source) write(tx *driver.Tx) {
 	slices.SortFunc(inserted, func(a, b *driver.Record) int { return cmp.Compare(a.Key, b.Key) })
 
 	s.announce(sooner)
-	s.writeRecords(s.sql.insert, inserted)
-	s.writeRecords(s.sql.update, updated)
+	s.writeRecords(&s.sql.insert, inserted)
+	s.writeRecords(&s.sql.update, updated)
 	if len(removed) > 0 {
 		s.batch.Queue(s.sql.remove, s.engine, byteas(removed))
 	}
@@ -62,15 +62,32 @@ func (s *source) write(tx *driver.Tx) {
 // statementBytes is about how much one statement carries. The protocol's limit is 1 GiB.
 const statementBytes = 16 << 20
 
-func (s *session) writeRecords(sql string, all []*driver.Record) {
+func (s *session) writeRecords(sql *plural, all []*driver.Record) {
+	if len(all) == 1 {
+		r := all[0]
+		args := append(make([]any, 0, 14), s.engine, []byte(r.Key), encode(r), int64(r.Rank()), int16(r.Early), int16(r.Late))
+		for _, at := range instants(r) {
+			sec, nsec := split(at)
+			args = append(args, sec, nsec)
+		}
+		s.batch.Queue(sql.one, args...)
+		return
+	}
 	var c recordColumns
 	for i, r := range all {
 		if c.add(r); c.size >= statementBytes || i == len(all)-1 {
-			s.batch.Queue(sql, s.engine, c.key, c.record, c.rank, c.early, c.late,
+			s.batch.Queue(sql.many, s.engine, c.key, c.record, c.rank, c.early, c.late,
 				c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3])
 			c = recordColumns{}
 		}
 	}
+}
+
+func encode(r *driver.Record) []byte { return format.Append(make([]byte, 0, 256), r) }
+
+// instants returns those of r that have columns.
+func instants(r *driver.Record) [4]driver.Instant {
+	return [...]driver.Instant{r.Wake, r.Deadline, r.DueAt, r.Trying}
 }
 
 func (s *session) writeEdges(sql string, c *edgeColumns) {
@@ -90,11 +107,11 @@ type recordColumns struct {
 }
 
 func (c *recordColumns) add(r *driver.Record) {
-	data := format.Append(make([]byte, 0, 256), r)
+	data := encode(r)
 	c.key, c.record = append(c.key, []byte(r.Key)), append(c.record, data)
 	c.rank = append(c.rank, int64(r.Rank()))
 	c.early, c.late = append(c.early, int16(r.Early)), append(c.late, int16(r.Late))
-	for i, at := range [...]driver.Instant{r.Wake, r.Deadline, r.DueAt, r.Trying} {
+	for i, at := range instants(r) {
 		sec, nsec := split(at)
 		c.sec[i], c.nsec[i] = append(c.sec[i], sec), append(c.nsec[i], nsec)
 	}
