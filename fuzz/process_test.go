@@ -1,0 +1,264 @@
+//go:build unix
+
+package fuzz
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/pgtest"
+)
+
+// patience bounds each wait for another process, on a machine that may be busy.
+const patience = time.Minute
+
+// rounds returns short, or long if LAPSE_LONG is set. It skips the test under -short.
+func rounds(t *testing.T, short, long int) int {
+	if testing.Short() {
+		t.Skip("starts real processes")
+	}
+	if os.Getenv("LAPSE_LONG") == "1" {
+		return long
+	}
+	return short
+}
+
+// A process is a worker that this test started.
+type process struct {
+	t    *testing.T
+	cmd  *exec.Cmd
+	kill func() // and wait for its last note
+}
+
+// startWorker starts a process, and calls record for each of its notes.
+func startWorker(t *testing.T, orders workerOrders, record func(note)) *process {
+	t.Helper()
+	text, err := json.Marshal(orders)
+	must(t, err)
+	program, err := os.Executable()
+	must(t, err)
+	notes, journal, err := os.Pipe()
+	must(t, err)
+	defer journal.Close()
+	var output bytes.Buffer
+	cmd := exec.Command(program, "-test.run=^TestWorkerProcess$")
+	cmd.Env = append(os.Environ(), workerVariable+"="+string(text))
+	cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = []*os.File{journal}, &output, &output
+	_, err = cmd.StdinPipe() // cmd keeps it open
+	must(t, err)
+	must(t, cmd.Start())
+
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		defer notes.Close()
+		for in := json.NewDecoder(notes); in.More(); {
+			var n note
+			if err := in.Decode(&n); err != nil {
+				t.Errorf("worker %d: %v", orders.Number, err)
+				return
+			}
+			record(n)
+		}
+	})
+	p := &process{t: t, cmd: cmd}
+	p.kill = sync.OnceFunc(func() {
+		_, _ = cmd.Process.Kill(), cmd.Wait() // ProcessState tells how it ended
+		reading.Wait()
+		if cmd.ProcessState.Exited() || strings.Contains(output.String(), "DATA RACE") || t.Failed() {
+			t.Errorf("worker %d: %v\n%.3000s", orders.Number, cmd.ProcessState, &output)
+		}
+	})
+	t.Cleanup(p.kill)
+	return p
+}
+
+func (p *process) signal(s os.Signal) {
+	p.t.Helper()
+	must(p.t, p.cmd.Process.Signal(s))
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for end := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("waited %v for %s", patience, what)
+		}
+	}
+}
+
+// finish delivers all that the workers have left to fall due, and audits the ledger.
+func finish(t *testing.T, at *site, l *ledger) {
+	t.Helper()
+	w := newWorker(t, at, l.add)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { _ = w.e.Run(ctx) })
+	await(t, "the last delivery", func() bool {
+		s, err := w.e.Stats(ctx)
+		must(t, err)
+		return s.Expiring == 0 && (s.NextWake.IsZero() || s.NextWake.Sub(s.Now) > day)
+	})
+	stop()
+	running.Wait()
+	left := make(map[string]status)
+	for s, err := range w.e.List(t.Context(), expiry.Query{}) {
+		must(t, err)
+		left[s.Key] = s
+	}
+	l.audit(t, left)
+	holds := l.matching(func(n note) bool { return n.Call == hold && n.What == acknowledged })
+	t.Logf("%d calls were acknowledged (%d holds), %d came too late and %d failed; %d handlers began and %d succeeded; %d objects are left",
+		l.count(acknowledged), len(holds), l.count(tooLate), l.count(errored), l.count(began), l.count(succeeded), len(left))
+}
+
+// onRealTime makes the server's clock decide, and leases lapse soon.
+func (s *site) onRealTime() {
+	s.Postgres.EngineClock, s.Postgres.Lease, s.Postgres.Poll = false, time.Second, 50*time.Millisecond
+}
+
+func TestKillLosesNoAcknowledgedCallAndDeliversNothingEarly(t *testing.T) {
+	kills := rounds(t, 9, 100)
+	// The kills take turns to follow the start of a write, a handler and a dependent's handler.
+	triggers := []func(note) bool{
+		func(n note) bool { return n.What == tried },
+		func(n note) bool { return n.What == began },
+		func(n note) bool { return n.What == began && strings.Contains(n.Key, "/") },
+	}
+	onEachStore(t, func(t *testing.T, at *site) {
+		at.onRealTime()
+		l, rng := newLedger(), rand.New(rand.NewPCG(1, 2))
+		var inWrite, inHandler, inCascade int
+		for i := range kills {
+			countdown, reached := 1+rng.IntN(40), make(chan struct{})
+			orders := workerOrders{Address: at.address, Number: uint64(1 + i), Pause: 10 * time.Millisecond}
+			p := startWorker(t, orders, func(n note) {
+				if l.add(n); triggers[i%len(triggers)](n) {
+					if countdown--; countdown == 0 {
+						close(reached)
+					}
+				}
+			})
+			select {
+			case <-reached:
+			case <-time.After(patience):
+				t.Fatalf("worker %d made no progress", orders.Number)
+			}
+			time.Sleep(time.Duration(rng.IntN(2000)) * time.Microsecond)
+			p.kill()
+			write, handler, cascade := l.underWay(orders.Number)
+			for count, hit := range map[*int]bool{&inWrite: write, &inHandler: handler, &inCascade: cascade} {
+				if hit {
+					*count++
+				}
+			}
+		}
+		t.Logf("of %d kills, %d came in a write, %d in a handler and %d in a cascade", kills, inWrite, inHandler, inCascade)
+		for _, n := range l.matching(func(n note) bool { return n.What == errored }) {
+			t.Errorf("%s of %s failed: %s", n.Call, n.Key, n.Error)
+		}
+		finish(t, at, l)
+	})
+}
+
+// A fleet is replicas on one database.
+type fleet struct {
+	*testing.T
+	site     *site
+	ledger   *ledger
+	operator *worker // takes calls, and delivers nothing
+	replicas map[uint64]*process
+	started  uint64
+}
+
+func (f *fleet) add() {
+	f.started++
+	number := f.started
+	f.replicas[number] = startWorker(f.T, workerOrders{f.site.address, number, 100 * time.Millisecond}, f.ledger.add)
+	f.awaitNote("a replica's first write", func(n note) bool { return n.Worker == number && n.What == acknowledged })
+}
+
+func (f *fleet) awaitNote(what string, match func(note) bool) note {
+	f.Helper()
+	var notes []note
+	await(f.T, what, func() bool {
+		notes = f.ledger.matching(match)
+		return len(notes) > 0
+	})
+	return notes[0]
+}
+
+// stall returns the number of a replica that stays in the handler of a new object.
+func (f *fleet) stall(key, value string) uint64 {
+	f.Helper()
+	if !f.operator.put(object{Key: key, Value: value}, time.Now()) {
+		f.Fatalf("cannot put %s", key)
+	}
+	return f.awaitNote("a handler of "+key, func(n note) bool { return n.Key == key && n.What == acted }).Worker
+}
+
+func (f *fleet) killOne(key string) {
+	number := f.stall(key, stallsOnce)
+	f.replicas[number].kill()
+	delete(f.replicas, number)
+	f.awaitNote("another replica to take over", func(n note) bool { return n.Key == key && n.What == succeeded })
+	f.add()
+}
+
+// freezeOne holds an object whose handler is frozen. That one then reports success.
+func (f *fleet) freezeOne(key string) {
+	p := f.replicas[f.stall(key, stalls)]
+	p.signal(syscall.SIGSTOP)
+	await(f.T, "the frozen replica's claim to lapse", func() bool { return f.operator.hold(key) })
+	p.signal(syscall.SIGCONT)
+	f.awaitNote("the thawed handler to stop", func(n note) bool { return n.Key == key && n.What == gaveUp })
+}
+
+// restartDatabase keeps the server away for longer than a lease, and waits until
+// every replica both writes and delivers again.
+func (f *fleet) restartDatabase(server *pgtest.Server, halt func()) {
+	halt()
+	time.Sleep(f.site.Postgres.Lease * 3 / 2)
+	server.Start(f.T)
+	back := time.Now()
+	for number := range f.replicas {
+		for _, what := range []string{acknowledged, succeeded} {
+			f.awaitNote("a replica to recover", func(n note) bool { return n.Worker == number && n.What == what && n.At.After(back) })
+		}
+	}
+	f.site.pool.Reset() // so that the operator meets no dead connection
+}
+
+func TestReplicasDeliverEveryObjectAndNoneThatIsHeld(t *testing.T) {
+	n := rounds(t, 1, 6)
+	t.Parallel()
+	server := pgtest.NewServer(t)
+	at := newSite(t, address{URL: server.URL()})
+	at.onRealTime()
+	f := &fleet{T: t, site: at, ledger: newLedger(), replicas: make(map[uint64]*process)}
+	f.operator = newWorker(t, at, f.ledger.add)
+	for range 3 {
+		f.add()
+	}
+	for round := range n {
+		f.killOne(fmt.Sprint("killed-", round))
+		f.freezeOne(fmt.Sprint("frozen-", round))
+		f.restartDatabase(server, []func(){server.Crash, server.Stop}[round%2])
+	}
+	for _, p := range f.replicas {
+		p.kill()
+	}
+	finish(t, at, f.ledger)
+}
