@@ -37,8 +37,10 @@ func putsASecond(b *testing.B, goroutines int, keys []string, put func(key strin
 }
 
 // BenchmarkBoltPut measures synced Puts of new keys, beside bare bbolt with one
-// transaction for each put of a key and 100 bytes. An iteration starts both on a
-// new file, and alternates between them, so that both meet the disk in one mood.
+// transaction for each put of a key and 100 bytes. "batched" is bare bbolt with
+// one transaction for as many puts as there are goroutines, which bounds what a group
+// commit can reach. An iteration starts each on a new file and takes them in turn,
+// since the speed of a disk drifts.
 func BenchmarkBoltPut(b *testing.B) {
 	const rounds, barePuts = 10, 200
 	for _, c := range []struct{ goroutines, puts int }{{1, 200}, {64, 2000}} {
@@ -48,18 +50,24 @@ func BenchmarkBoltPut(b *testing.B) {
 				if order == "ascending" {
 					slices.Sort(keys)
 				}
-				var ours, bare, runs float64
+				var ours, bare, batched, runs float64
 				for b.Loop() {
-					put, barePut := boltPut(b), bareBoltPut(b)
+					put, barePut, batchPut := boltPut(b), bareBoltPut(b), bareBoltPut(b)
 					for keys := range slices.Chunk(keys, c.puts) {
 						ours += putsASecond(b, c.goroutines, keys, put)
-						bare += putsASecond(b, c.goroutines, keys[:barePuts], barePut)
+						bare += putsASecond(b, c.goroutines, keys[:barePuts], func(key string) error { return barePut(key) })
+						start := time.Now()
+						for batch := range slices.Chunk(keys, c.goroutines) {
+							must(b, batchPut(batch...))
+						}
+						batched += float64(len(keys)) / time.Since(start).Seconds()
 						runs++
 					}
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(ours/runs, "puts/s")
 				b.ReportMetric(bare/runs, "bare-puts/s")
+				b.ReportMetric(batched/runs, "batched-puts/s")
 				b.ReportMetric(ours/bare, "x-bare")
 			})
 		}
@@ -74,18 +82,18 @@ func boltPut(b *testing.B) func(key string) error {
 	return func(key string) error { return e.Put(ctx, object{Key: key, Policy: retention.Idle(time.Hour)}) }
 }
 
-func bareBoltPut(b *testing.B) func(key string) error {
+func bareBoltPut(b *testing.B) func(keys ...string) error {
 	db, err := bbolt.Open(filepath.Join(b.TempDir(), "bare.db"), 0o600, nil)
 	must(b, err)
 	b.Cleanup(func() { must(b, db.Close()) })
 	name, value := []byte("bench"), make([]byte, 100)
-	return func(key string) error {
+	return func(keys ...string) error {
 		return db.Update(func(tx *bbolt.Tx) error {
 			bucket, err := tx.CreateBucketIfNotExists(name)
-			if err != nil {
-				return err
+			for i := 0; i < len(keys) && err == nil; i++ {
+				err = bucket.Put([]byte(keys[i]), value)
 			}
-			return bucket.Put([]byte(key), value)
+			return err
 		})
 	}
 }
