@@ -61,11 +61,12 @@ func (b *pgBench) together(n int, f func() (more bool, err error)) time.Duration
 	var wg sync.WaitGroup
 	for range n {
 		wg.Go(func() {
-			for more, err := true, error(nil); more; {
-				if more, err = f(); err != nil {
-					b.Error(err)
-					return
-				}
+			more, err := f()
+			for more && err == nil {
+				more, err = f()
+			}
+			if err != nil {
+				b.Error(err)
 			}
 		})
 	}
@@ -106,7 +107,7 @@ func (b *pgBench) put() {
 }
 
 // expiry compares Run with a loop that leases a batch, commits, and deletes it.
-// Each side has one loop on one connection.
+// Each side has one loop, which writes on one connection at a time.
 func (b *pgBench) expiry() {
 	const batch = 100
 	ctx := b.Context()

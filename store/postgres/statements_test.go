@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"fmt"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// fill adds n rows. One in a thousand is due; half of the others are held, and half
+// far off.
+func fill(t *testing.T, s *Store, n int) {
+	s.exec(t, `INSERT INTO {schema}.lapse_records
+		(engine, key, record, rank, early, late, wake_sec, deadline_sec, wake_nsec, deadline_nsec, due_nsec, trying_nsec)
+		SELECT 'test', int8send(i), 'x', i, 1, 2,
+			CASE WHEN i % 1000 = 0 THEN i WHEN i % 2 = 0 THEN 200000000000 + i END, i, 0, 0, 0, 0
+		FROM generate_series(1, $1::bigint) AS i`, n)
+}
+
+var blocks = regexp.MustCompile(`Buffers: shared(?: hit=(\d+))?(?: read=(\d+))?`)
+
+// explain runs a prepared statement, and returns its plan and how many blocks it read.
+func explain(t *testing.T, conn *pgx.Conn, setup, call string) (plan string, read int) {
+	t.Helper()
+	_, err := conn.Exec(t.Context(), "BEGIN; "+setup)
+	must(t, err)
+	rows, _ := conn.Query(t.Context(), "EXPLAIN (ANALYZE, BUFFERS) EXECUTE "+call, pgx.QueryExecModeSimpleProtocol)
+	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	must(t, err)
+	_, err = conn.Exec(t.Context(), "ROLLBACK")
+	must(t, err)
+	plan = strings.Join(lines, "\n")
+	for _, count := range blocks.FindStringSubmatch(plan + "Buffers: shared")[1:] {
+		n, _ := strconv.Atoi(count)
+		read += n
+	}
+	return plan, read
+}
+
+func TestStatementsUseTheirIndexesInALargeTable(t *testing.T) {
+	n := 1_000_000
+	if testing.Short() || raceDetector() {
+		n = 100_000
+	}
+	s := openStore(t, Config{})
+	pooled, err := s.pool.Acquire(t.Context())
+	must(t, err)
+	defer pooled.Release()
+	conn, tuned := pooled.Conn(), strings.Replace(tune, "$1", "'0'", 1)
+
+	const keys = `'test', ARRAY[int8send(5), int8send(77777)]`
+	statements := []struct{ sql, args, index string }{
+		{s.sql.queue, `'test', NULL, NULL, 17`, "lapse_records_wake"},
+		{s.sql.nthWake, `'test', 10`, "lapse_records_wake"},
+		{s.sql.notify, `'test', 5000, 0, ''`, "lapse_records_wake"},
+		{s.sql.lock.one, `'test', int8send(5)`, "lapse_records_pkey"},
+		{s.sql.tryLock.many, keys, "lapse_records_pkey"},
+		{s.sql.remove, keys, "lapse_records_pkey"},
+		{s.sql.byKey, `'test', int8send(50000), '\xff', 10`, "lapse_records_pkey"},
+		{s.sql.byDeadline, `'test', 50000, 0, 0, 90000, 0, 10`, "lapse_records_deadline"},
+	}
+	check := func(when, setup string, count int) {
+		for i, st := range statements[:count] {
+			plan, read := explain(t, conn, setup, fmt.Sprintf("s%d(%s)", i, st.args))
+			if !strings.Contains(plan, st.index) || strings.Contains(plan, "Seq Scan") || strings.Contains(plan, "Sort") || read > 150 {
+				t.Errorf("%s: %s\nread %d blocks by\n%s", when, st.sql, read, plan)
+			}
+		}
+	}
+	// The plans are made for a table that is known to be empty, and kept as it grows.
+	s.exec(t, "ALTER TABLE {schema}.lapse_records SET (autovacuum_enabled = off)")
+	s.exec(t, "VACUUM ANALYZE {schema}.lapse_records")
+	for i, st := range statements {
+		_, err := conn.Exec(t.Context(), fmt.Sprintf("PREPARE s%d AS %s", i, st.sql))
+		must(t, err)
+		explain(t, conn, tuned, fmt.Sprintf("s%d(%s)", i, st.args))
+	}
+	fill(t, s, n)
+	check("with stale statistics", tuned, len(statements))
+
+	s.exec(t, "ANALYZE {schema}.lapse_records")
+	check("with statistics", tuned, len(statements))
+	for _, mode := range []string{"force_generic_plan", "force_custom_plan"} {
+		check("without tuning, "+mode, "DISCARD PLANS; SET LOCAL plan_cache_mode = "+mode, 1)
+	}
+}
