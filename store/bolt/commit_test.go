@@ -239,7 +239,7 @@ func TestAFailedCommitFailsEveryMemberButNoLaterCall(t *testing.T) {
 			l.put("a"),
 			l.put("a"), // which writes nothing
 			l.update(func(tx *txn) error { return tx.Hold("a", "audit") }),
-			start(func() error { return l.e.Remove(l.Context(), "a") }), // refused for a hold that is never stored
+			l.update(func(tx *txn) error { return tx.Remove("a") }), // refused for a hold that is never stored
 			start(func() error {
 				_, err := expiry.New(l.Context(), config{Store: l.s, Name: "new"})
 				return err
