@@ -16,7 +16,7 @@ const (
 	chartMargin  = 20
 	panelWidth   = 290
 	labelWidth   = 62
-	barWidth     = 165
+	barWidth     = 128
 	barPitch     = 17
 )
 
