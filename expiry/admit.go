@@ -10,10 +10,11 @@ func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 	p, now := &d.plan, tx.Now()
 	if opens, _ := d.opens(now); now.Before(opens) {
 		p.next = opens
+		p.pacer.rest()
 		return
 	}
 	tx.OpenQueue(d.queueLength(), p.by)
-	tx.Skip(d.unreadable)
+	tx.Skip(d.skips.keys)
 	for tx.Len() < d.traits.StepSize {
 		r, next := tx.Head()
 		if r == nil {
@@ -23,19 +24,18 @@ func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 			}
 			return
 		}
-		if r.Unreadable != nil {
-			d.unreadable[r.Key] = true
-			d.unreported = append(d.unreported, *r)
+		stage := rules.WokenStage(r)
+		if d.skips.passOver(r, stage) {
 			continue
 		}
 		// A cascade starts only when its first event could: until then the
 		// owner, like any other object, takes changes.
-		staged := rules.HasStage(r)
+		staged := stage != ""
 		if (staged || p.seats == 0) && !d.mayStart(tx, r, staged) {
 			return
 		}
 		switch {
-		case t.Advance(r):
+		case t.Advance(r, p.by):
 			continue
 		case staged:
 			p.workers--

@@ -2,6 +2,7 @@ package expiry
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -95,7 +96,11 @@ func (c *call) view(op string, apply func(*call) error) error {
 
 func (c *call) hint() (driver.Hint, error) {
 	c.keys[0] = c.key
-	return driver.Hint{Keys: c.keys[:], Creates: c.creates}, rules.CheckKey(c.key)
+	keys := c.keys[:]
+	if ties := c.object.Ties; ties != nil && len(ties.Owners)+len(ties.Uses) > 0 {
+		keys = slices.Concat(keys, ties.Owners, ties.Uses)
+	}
+	return driver.Hint{Keys: keys, Creates: c.creates}, rules.CheckKey(c.key)
 }
 
 // What a call can apply. A literal in a method of Engine would capture V's

@@ -61,8 +61,10 @@ func (jsonCodec[V]) Decode(data []byte) (v V, err error) {
 
 // checkJSON refuses a type with a part that JSON would lose whole.
 func checkJSON(t reflect.Type, seen map[reflect.Type]bool) error {
-	p := reflect.PointerTo(t)
-	if seen[t] || p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+	has := reflect.PointerTo(t).Implements
+	marshals := has(reflect.TypeFor[json.Marshaler]()) || has(reflect.TypeFor[encoding.TextMarshaler]())
+	unmarshals := has(reflect.TypeFor[json.Unmarshaler]()) || has(reflect.TypeFor[encoding.TextUnmarshaler]())
+	if seen[t] || marshals && unmarshals {
 		return nil
 	}
 	seen[t] = true
@@ -85,7 +87,12 @@ func checkJSONFields(t reflect.Type, seen map[reflect.Type]bool) error {
 	kept := t.NumField() == 0
 	for _, f := range reflect.VisibleFields(t) {
 		embedsStruct := f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer)
-		if !f.IsExported() || embedsStruct || f.Tag.Get("json") == "-" || t.Field(f.Index[0]).Tag.Get("json") == "-" {
+		switch {
+		case f.Tag.Get("json") == "-", t.Field(f.Index[0]).Tag.Get("json") == "-":
+			continue
+		case f.Anonymous && !f.IsExported() && f.Type.Kind() == reflect.Pointer:
+			return fmt.Errorf("JSON cannot restore the unexported %v that %v embeds", f.Type, t)
+		case !f.IsExported(), embedsStruct:
 			continue
 		}
 		if err := checkJSON(f.Type, seen); err != nil {
@@ -94,7 +101,7 @@ func checkJSONFields(t reflect.Type, seen map[reflect.Type]bool) error {
 		kept = true
 	}
 	if !kept {
-		return fmt.Errorf("JSON would store %v as {}, since it has no exported field", t)
+		return fmt.Errorf("JSON would restore %v empty, since it has no exported field", t)
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ type Config[V any] struct {
 
 	// Codec converts values for a Store. Nil means encoding/json, and New then
 	// refuses a V that JSON would silently empty. JSON also drops unexported
-	// fields, replaces invalid UTF-8, and reads a number in an any as a float64.
+	// fields and those beside an embedded time.Time, replaces invalid UTF-8, and
+	// reads a number in an any as a float64.
 	Codec Codec[V]
 
 	// Scope returns the scope of a key, such as its namespace, or "" if the key
@@ -64,8 +65,9 @@ type Config[V any] struct {
 	// time earns no burst, and a batch holds at most a second's worth.
 	Rate float64
 
-	// Timeout ends a handler's context. Zero means never. A handler that
-	// ignores its context keeps its worker and its object until it returns.
+	// Timeout ends a handler's context, once it has passed on Clock or in real
+	// time. Zero means never. A handler that ignores its context keeps its worker
+	// and its object until it returns.
 	Timeout time.Duration
 
 	// Backoff returns the wait after the given attempt, counted from 1, has

@@ -22,12 +22,11 @@ type dispatcher[V any] struct {
 	results  []rules.Result // still to be settled
 	filling  *job           // a batch that has a worker, and room
 	ready    []*job         // to be started
+	spare    []*job         // to be used again
 	plan     plan
 
-	// The due records that cannot be read are passed over, for an hour at a time.
-	unreadable map[string]bool
-	unreported []driver.Record
-	rereadAt   time.Time
+	skips   skips
+	arrival *driver.Instant // lateArrival, as of when the repeats were last forgotten
 
 	asked    time.Time              // when the last step began, in real time, if claims are leases
 	transact func(*driver.Tx) error // prepare, bound once
@@ -61,15 +60,16 @@ func (e *Engine[V]) newDispatcher(workers int) (*dispatcher[V], error) {
 		return nil, rules.Invalidf("Config has no handler; set OnExpire or OnExpireBatch")
 	}
 	d := &dispatcher[V]{Engine: e, batchSize: e.cfg.BatchSize, capacity: capacity{workers: workers}}
-	d.transact, d.unreadable = d.prepare, make(map[string]bool)
+	d.transact, d.skips, d.arrival = d.prepare, newSkips(maxRepeats), e.lateArrival.Load()
 	return d, nil
 }
 
 // step settles results and, if claiming, claims events, in one transaction.
 func (d *dispatcher[V]) step(ctx context.Context, claiming bool) error {
-	if len(d.unreadable) > 0 && !d.once && time.Now().After(d.rereadAt) {
-		clear(d.unreadable)
+	if !d.once && d.skips.age() {
+		d.arrival = d.lateArrival.Load()
 	}
+	d.results = append(d.results, d.holders.adopt()...)
 	if d.traits.Lease > 0 {
 		d.asked = time.Now()
 	}
@@ -109,18 +109,17 @@ func (d *dispatcher[V]) step(ctx context.Context, claiming bool) error {
 }
 
 func (d *dispatcher[V]) reportUnreadable(ctx context.Context) {
-	for _, r := range d.unreported {
+	for _, r := range d.skips.unreported {
 		d.cfg.logger().ErrorContext(ctx, "expiry: a record that is due cannot be read", "key", r.Key, "error", r.Unreadable)
-		d.rereadAt = time.Now().Add(time.Hour)
 	}
-	d.unreported = nil
+	d.skips.unreported = nil
 }
 
 // queueLength returns how many records a step fetches: as many as it can claim,
 // and one more to learn what comes next.
 func (d *dispatcher[V]) queueLength() int {
 	room := min(d.capacity.workers, d.traits.StepSize)*min(d.batchSize, d.traits.StepSize) + min(d.capacity.seats, d.traits.StepSize)
-	return min(room+1, d.traits.StepSize) + len(d.unreadable)
+	return min(room+1, d.traits.StepSize) + len(d.skips.keys)
 }
 
 // prepare is the transaction of a step.
@@ -145,14 +144,17 @@ func (d *dispatcher[V]) prepare(tx *driver.Tx) error {
 
 // seat gives a claimed event a job: its own, or the batch that is filling.
 func (d *dispatcher[V]) seat(ev rules.Event) {
+	if d.traits.Lease > 0 {
+		d.skips.running[ev.Key] = true
+	}
 	if ev.Stage != "" {
-		j := newJob(&d.rules, d.asked)
+		j := d.newJob()
 		j.events = append(j.events, ev)
 		d.ready = append(d.ready, j)
 		return
 	}
 	if d.filling == nil {
-		d.filling = newJob(&d.rules, d.asked)
+		d.filling = d.newJob()
 	}
 	d.filling.events = append(d.filling.events, ev)
 	if len(d.filling.events) == d.batchSize {
@@ -168,12 +170,21 @@ func (d *dispatcher[V]) closeBatch() {
 	d.capacity.seats = 0
 }
 
-// start passes the jobs that are ready to run.
-func (d *dispatcher[V]) start(run func(*job)) {
-	for i, j := range d.ready {
-		d.ready[i] = nil
-		run(j)
+func (d *dispatcher[V]) newJob() *job {
+	n := len(d.spare) - 1
+	if n < 0 {
+		return &job{claimed: d.asked}
 	}
+	j := d.spare[n]
+	d.spare[n], d.spare = nil, d.spare[:n]
+	j.claimed = d.asked
+	return j
+}
+
+// start passes the jobs that are ready to run.
+func (d *dispatcher[V]) start(run func([]*job)) {
+	run(d.ready)
+	clear(d.ready)
 	d.ready = d.ready[:0]
 }
 
@@ -181,14 +192,35 @@ func (d *dispatcher[V]) start(run func(*job)) {
 func (d *dispatcher[V]) finish(j *job) {
 	d.capacity.workers++
 	d.results = append(d.results, j.results...)
+	// Only a call that writes something overdue can cause a repeat. So Run counts
+	// none until then, and RunDue only what has left its object alive.
+	arrived := d.arrival != d.lateArrival.Load()
+	for i := range j.events {
+		ev, outcome := &j.events[i], j.results[i].Outcome
+		if d.traits.Lease > 0 {
+			d.skips.returned(ev.Key)
+		}
+		if arrived || d.once && (ev.Stage != "" || outcome != rules.Succeeded) {
+			d.skips.count(ev.Key, ev.Stage)
+		}
+	}
+	if len(j.events) == 1 { // a batch is large, and its claimant may still read it
+		j.events[0], j.results[0] = rules.Event{}, rules.Result{}
+		j.events, j.results = j.events[:0], j.results[:0]
+		d.spare = append(d.spare, j)
+	}
 }
 
 // open makes d a holder of claims, until close.
-func (d *dispatcher[V]) open() { d.holder, d.results = d.holders.join() }
+func (d *dispatcher[V]) open() { d.holder = d.holders.join() }
 
 // close settles the results that are left, even though ctx may have ended.
 func (d *dispatcher[V]) close(ctx context.Context) error {
-	defer func() { d.holders.leave(d.holder, d.results) }()
+	defer func() {
+		if d.holders.leave(d.holder, d.results); len(d.results) > 0 {
+			d.loop.Wake()
+		}
+	}()
 	ctx = context.WithoutCancel(ctx)
 	for len(d.results) > 0 {
 		if err := d.step(ctx, false); err != nil {

@@ -62,7 +62,8 @@ func New[V any](ctx context.Context, cfg Config[V]) (*Engine[V], error) {
 // or Released back. So repeating a Put never restarts a countdown, and a changed
 // policy counts from the same marks. Created, Touched and Released default to the
 // time of the first Put. Enabled is set when a policy starts to count from it, and
-// cleared when none does. A Put with an equal policy does not undo [Engine.Expire].
+// cleared when none does; then only a first Put can name it. A Put with an equal
+// policy does not undo [Engine.Expire].
 func (e *Engine[V]) Put(ctx context.Context, o Object[V]) error {
 	c := e.newCall(ctx, o.Key)
 	defer c.free()

@@ -5,59 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"time"
 
-	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/rules"
 )
 
-// A job is one call of a handler, and the context of that call.
+// A job is one call of a handler.
 type job struct {
-	context.Context
-	rules   *rules.Rules
 	events  []rules.Event
 	results []rules.Result // one an event, once the job is done
 	claimed time.Time      // in real time, before the first claim was asked for
-
-	indexOnce sync.Once
-	index     map[driver.Ticket]bool
-
-	// Room for a job of one event, which then takes one allocation.
-	event  [1]rules.Event
-	result [1]rules.Result
-}
-
-func newJob(rs *rules.Rules, claimed time.Time) *job {
-	j := &job{rules: rs, claimed: claimed}
-	j.events, j.results = j.event[:0], j.result[:0]
-	return j
 }
 
 // staged reports whether j is for a stage, which always has a job of its own.
 func (j *job) staged() bool { return j.events[0].Stage != "" }
-
-// Value makes the job known to the rules, through any context derived from it.
-func (j *job) Value(key any) any {
-	if key == j.rules {
-		return j
-	}
-	return j.Context.Value(key)
-}
-
-// Owns implements [rules.Claimant].
-func (j *job) Owns(t driver.Ticket) bool {
-	if len(j.events) == 1 {
-		return j.events[0].Ticket == t
-	}
-	j.indexOnce.Do(func() {
-		j.index = make(map[driver.Ticket]bool, len(j.events))
-		for i := range j.events {
-			j.index[j.events[i].Ticket] = true
-		}
-	})
-	return j.index[t]
-}
 
 // work calls the handler of j and passes j, with its results, to done. It does so
 // even if the handler panics or ends its goroutine.
@@ -66,20 +27,20 @@ func (e *Engine[V]) work(ctx context.Context, j *job, done func(*job)) {
 	for i := range j.events {
 		j.results = append(j.results, rules.Result{Ticket: j.events[i].Ticket})
 	}
-	j.Context = ctx
+	run := ctx
 	if e.cfg.Timeout > 0 {
 		var cancel func()
-		j.Context, cancel = withTimeout(ctx, e.cfg.Clock, e.cfg.Timeout)
+		ctx, cancel = withTimeout(ctx, e.cfg.Clock, e.cfg.Timeout)
 		defer cancel()
 	}
 	if e.traits.Lease > 0 {
-		l := e.keepLease(j.Context, e.cfg.Clock, j)
+		l := e.keepLease(ctx, j)
 		defer l.stop()
-		if j.Context = l; l.left() <= 0 { // the object may have been held since
+		if ctx = l; l.left() <= 0 { // the object may have been held since
 			return
 		}
 	}
-	if ctx.Err() != nil {
+	if run.Err() != nil {
 		return
 	}
 	err := errGoexit
@@ -87,32 +48,32 @@ func (e *Engine[V]) work(ctx context.Context, j *job, done func(*job)) {
 		if v := recover(); v != nil {
 			err = &panicError{value: v, stack: debug.Stack()}
 		}
-		e.judge(j, err, ctx.Err())
+		e.judge(ctx, j, err, run.Err())
 	}()
-	err = e.handle(j)
+	err = e.handle(newClaimant(ctx, &e.rules, j.events), j)
 	// Unwrap is the user's code too, and panics in an error that is a nil pointer.
 	_ = errors.Is(err, errGoexit)
 }
 
-func (e *Engine[V]) handle(j *job) error {
+func (e *Engine[V]) handle(ctx context.Context, j *job) error {
 	if e.batched(j) {
-		return e.handleBatch(j)
+		return e.handleBatch(ctx, j)
 	}
 	ev, err := e.event(&j.events[0])
 	switch {
 	case err != nil:
 		return err
 	case j.staged():
-		return e.cfg.OnStage(j, ev)
+		return e.cfg.OnStage(ctx, ev)
 	}
-	return e.cfg.OnExpire(j, ev)
+	return e.cfg.OnExpire(ctx, ev)
 }
 
 func (e *Engine[V]) batched(j *job) bool { return e.cfg.OnExpireBatch != nil && !j.staged() }
 
 // handleBatch leaves out of the batch, and fails, each event whose value does not
 // decode.
-func (e *Engine[V]) handleBatch(j *job) error {
+func (e *Engine[V]) handleBatch(ctx context.Context, j *job) error {
 	events := make([]Event[V], 0, len(j.events))
 	var results BatchError
 	for i := range j.events {
@@ -129,7 +90,7 @@ func (e *Engine[V]) handleBatch(j *job) error {
 	if len(events) == 0 {
 		return results
 	}
-	err := e.cfg.OnExpireBatch(j, events)
+	err := e.cfg.OnExpireBatch(ctx, events)
 	if results == nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package expiry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,7 +16,7 @@ const maxErrorText = 1024
 
 // judge turns a handler's error into the results of j, and logs the failures.
 // stopped is the error of the context of Run or RunDue.
-func (e *Engine[V]) judge(j *job, err, stopped error) {
+func (e *Engine[V]) judge(ctx context.Context, j *job, err, stopped error) {
 	var each BatchError
 	if err != nil && e.batched(j) {
 		each, err = splitBatch(err, len(j.events))
@@ -31,7 +32,7 @@ func (e *Engine[V]) judge(j *job, err, stopped error) {
 		e.counters[res.Outcome].Add(1)
 		switch res.Outcome {
 		case rules.GaveUp:
-			e.logFailure(j, i, err, slog.LevelError, "expiry: handler failed, and will not be retried")
+			e.logFailure(ctx, j, i, err, slog.LevelError, "expiry: handler failed, and will not be retried")
 		case rules.Errored:
 			if failed++; failed == 1 {
 				first, firstErr = i, err
@@ -40,7 +41,7 @@ func (e *Engine[V]) judge(j *job, err, stopped error) {
 	}
 	// One line a call: an outage would otherwise log a thousand a batch.
 	if failed > 0 {
-		e.logFailure(j, first, firstErr, slog.LevelWarn, "expiry: handler failed",
+		e.logFailure(ctx, j, first, firstErr, slog.LevelWarn, "expiry: handler failed",
 			slog.Duration("retry_in", j.results[first].Wait), slog.Int("events", failed))
 	}
 }
@@ -62,7 +63,7 @@ func (e *Engine[V]) judgeOne(res *rules.Result, attempt int, err, stopped error)
 	}
 }
 
-func (e *Engine[V]) logFailure(j *job, i int, err error, level slog.Level, msg string, more ...slog.Attr) {
+func (e *Engine[V]) logFailure(ctx context.Context, j *job, i int, err error, level slog.Level, msg string, more ...slog.Attr) {
 	attrs := append([]slog.Attr{
 		slog.String("key", j.events[i].Key),
 		slog.Int("attempt", j.events[i].Attempt),
@@ -74,7 +75,7 @@ func (e *Engine[V]) logFailure(j *job, i int, err error, level slog.Level, msg s
 	if p := (*panicError)(nil); errors.As(err, &p) {
 		attrs = append(attrs, slog.String("stack", string(p.stack)))
 	}
-	e.cfg.logger().LogAttrs(j.Context, level, msg, attrs...)
+	e.cfg.logger().LogAttrs(ctx, level, msg, attrs...)
 }
 
 func errorText(err error) string {

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/internal/driver"
 )
 
@@ -43,7 +42,7 @@ func (l *lease) extend(asked time.Time, length time.Duration) {
 
 // keepLease renews the claims of j until the lease is stopped, even after ctx has ended:
 // the handler may still be running.
-func (e *core) keepLease(ctx context.Context, c clock.Clock, j *job) *lease {
+func (e *Engine[V]) keepLease(ctx context.Context, j *job) *lease {
 	length := e.traits.Lease
 	l := &lease{start: j.claimed}
 	l.Context, l.cancel = context.WithCancelCause(ctx)
@@ -56,7 +55,7 @@ func (e *core) keepLease(ctx context.Context, c clock.Clock, j *job) *lease {
 		defer close(done)
 		for pause := length/3 - time.Since(j.claimed); ; {
 			// Either clock may be the one that the store goes by.
-			wait, cancel := withTimeout(renewing, c, pause)
+			wait, cancel := withTimeout(renewing, e.cfg.Clock, pause)
 			<-wait.Done()
 			if cancel(); renewing.Err() != nil {
 				return
@@ -64,6 +63,9 @@ func (e *core) keepLease(ctx context.Context, c clock.Clock, j *job) *lease {
 			asked := time.Now()
 			switch held, err := e.renew(renewing, j); {
 			case err != nil:
+				if renewing.Err() == nil {
+					e.cfg.logger().WarnContext(ctx, "expiry: cannot renew a lease", "key", j.events[0].Key, "error", err)
+				}
 				pause = length / 10
 			case held:
 				l.extend(asked, length)

@@ -53,5 +53,5 @@ func (p *pacer) ready(now driver.Instant) driver.Instant {
 
 func (p *pacer) spend() { p.credit-- }
 
-// rest records that nothing is due.
+// rest records that nothing is due, or that delivery is closed.
 func (p *pacer) rest() { p.backlog = false }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
 )
 
 // wantDelivered checks the successes so far, a moment after they were to come.
@@ -63,6 +64,19 @@ func TestRateGivesIdleTimeNoBurstAfterABacklogOnOneWorker(t *testing.T) {
 		b.pass(time.Hour)
 		b.put(0, numbered(100)...)
 		b.wantDelivered(3)
+	})
+}
+
+func TestRateGivesAClosedWindowNoBurst(t *testing.T) {
+	window, err := retention.ParseWindow("00:00-00:01 UTC")
+	if err != nil {
+		t.Fatal(err)
+	}
+	inBubble(t, config{Rate: 5, Window: window}, func(b *bubble) {
+		b.put(0, numbered(400)...)
+		b.run()
+		b.pass(24 * time.Hour)
+		b.wantDelivered(301)
 	})
 }
 

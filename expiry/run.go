@@ -29,19 +29,17 @@ func (e *Engine[V]) Run(ctx context.Context) error {
 	return nil
 }
 
-// A runner gives each job of a dispatcher a goroutine.
+// A runner is one call of Run.
 type runner[V any] struct {
 	*dispatcher[V]
-	ctx     context.Context
-	running sync.WaitGroup
-	unwatch func() // nil until the first step
+	ctx      context.Context
+	crew     crew
+	watching sync.WaitGroup
+	unwatch  func() // nil until the first step
 
-	failures int         // of the store, in a row
-	retry    *time.Timer // in real time, as an outage is
-	retryAt  time.Time
-
-	mu   sync.Mutex
-	done []*job
+	failures int       // of the store, in a row
+	retryAt  time.Time // in real time, as an outage is
+	timer    *time.Timer
 }
 
 // deliver steps until it has to wait, and returns until when.
@@ -50,17 +48,18 @@ func (r *runner[V]) deliver() time.Time {
 		r.begin()
 	}
 	for r.ctx.Err() == nil && (r.failures == 0 || !time.Now().Before(r.retryAt)) {
-		r.collect()
+		r.crew.collect(r.finish)
 		if r.capacity.workers == 0 && r.capacity.seats == 0 && len(r.results) == 0 {
 			break
 		}
 		err := r.step(r.ctx, true)
-		r.start(r.spawn)
+		r.start(r.crew.add)
 		if err != nil {
 			r.backOff(err)
 			break
 		}
 		if r.failures = 0; !r.plan.again {
+			r.rest()
 			return r.local(r.plan.next)
 		}
 	}
@@ -70,13 +69,35 @@ func (r *runner[V]) deliver() time.Time {
 // begin sets up what drain takes down, once the loop has accepted this Run.
 func (r *runner[V]) begin() {
 	r.open()
+	handBack := r.crew.handBack
+	r.crew.wake, r.crew.work = r.loop.Wake, func(j *job) { r.work(r.ctx, j, handBack) }
 	var ctx context.Context
 	ctx, r.unwatch = context.WithCancel(r.ctx)
-	r.running.Go(func() {
+	r.watching.Go(func() {
 		r.backend.Watch(ctx, r.loop.Wake, func(err error) {
 			r.cfg.logger().WarnContext(ctx, "expiry: cannot watch the store, and only polls it", "error", err)
 		})
 	})
+}
+
+// rest is called when the loop is about to sleep.
+func (r *runner[V]) rest() {
+	switch {
+	case r.skips.braking:
+		r.wakeIn(repeatPeriod - time.Since(r.skips.since))
+	case r.capacity.workers == r.cfg.Workers: // no handler is left to cause a repeat
+		r.skips.forgetRepeats()
+		r.arrival = r.lateArrival.Load()
+	}
+}
+
+// wakeIn wakes the loop after d of real time.
+func (r *runner[V]) wakeIn(d time.Duration) {
+	if r.timer == nil {
+		r.timer = time.AfterFunc(d, r.loop.Wake)
+	} else {
+		r.timer.Reset(d)
+	}
 }
 
 func (r *runner[V]) backOff(err error) {
@@ -86,30 +107,8 @@ func (r *runner[V]) backOff(err error) {
 	r.failures++
 	wait := doubling(50*time.Millisecond, 5*time.Second, r.failures)
 	r.cfg.logger().ErrorContext(r.ctx, "expiry: the store failed", "error", err, "retry_in", wait)
-	r.retryAt, r.retry = time.Now().Add(wait), time.AfterFunc(wait, r.loop.Wake)
-}
-
-func (r *runner[V]) spawn(j *job) {
-	r.running.Add(1)
-	go r.work(r.ctx, j, r.handBack)
-}
-
-func (r *runner[V]) handBack(j *job) {
-	r.mu.Lock()
-	r.done = append(r.done, j)
-	r.mu.Unlock()
-	r.loop.Wake()
-	r.running.Done()
-}
-
-func (r *runner[V]) collect() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, j := range r.done {
-		r.finish(j)
-	}
-	clear(r.done)
-	r.done = r.done[:0]
+	r.retryAt = time.Now().Add(wait)
+	r.wakeIn(wait)
 }
 
 // drain waits for the handlers, and settles their results.
@@ -118,13 +117,14 @@ func (r *runner[V]) drain() {
 		return
 	}
 	r.unwatch()
-	if r.retry != nil {
-		r.retry.Stop()
+	if r.timer != nil {
+		r.timer.Stop()
 	}
 	r.closeBatch()
-	r.start(r.spawn)
-	r.running.Wait()
-	r.collect()
+	r.start(r.crew.add)
+	r.crew.wg.Wait()
+	r.watching.Wait()
+	r.crew.collect(r.finish)
 	if err := r.close(r.ctx); err != nil {
 		r.cfg.logger().ErrorContext(r.ctx, "expiry: results were not recorded, so their events may be delivered again", "error", err)
 	}
@@ -141,12 +141,18 @@ func (e *Engine[V]) RunDue(ctx context.Context) (n int, err error) {
 	if err != nil {
 		return 0, opError("run due", err)
 	}
-	d.once = true
+	d.once, d.skips.limit = true, 1
 	d.open()
 	defer func() { err = opError("run due", cmp.Or(err, d.close(ctx))) }()
-	run := func(j *job) {
-		if e.work(ctx, j, d.finish); j.results[0].Outcome != rules.Unstarted {
+	finish := func(j *job) {
+		if j.results[0].Outcome != rules.Unstarted {
 			n += len(j.events)
+		}
+		d.finish(j)
+	}
+	run := func(jobs []*job) {
+		for _, j := range jobs {
+			e.work(ctx, j, finish)
 		}
 	}
 	for more := true; more && err == nil; {

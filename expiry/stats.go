@@ -35,8 +35,8 @@ type Stats struct {
 // counters counts deliveries by outcome.
 type counters [rules.NumOutcomes]atomic.Uint64
 
-// Stats returns the Engine's statistics. Its cost does not grow with the number
-// of objects that are not due.
+// Stats returns the Engine's statistics. Its cost grows with the number of objects
+// that are due, and on PostgreSQL with the number of all.
 func (e *Engine[V]) Stats(ctx context.Context) (Stats, error) {
 	c, err := e.backend.Census(ctx)
 	if err != nil {

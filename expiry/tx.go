@@ -22,18 +22,26 @@ func (e *Engine[V]) Update(ctx context.Context, fn func(tx *Tx[V]) error) error 
 	}
 	c := e.newCall(ctx, "")
 	defer c.free()
-	var fnErr error
 	err := c.commit(driver.Hint{Creates: true}, func(c *call) error {
 		tx := &Tx[V]{engine: e, now: c.tx.Now(), rules: &c.tx}
 		defer tx.end()
-		fnErr = fn(tx)
-		return fnErr
+		if err := fn(tx); err != nil {
+			return fnError{err}
+		}
+		return nil
 	})
-	if err != nil && fnErr != nil {
-		return fnErr
+	if own, ok := err.(fnError); ok { //nolint:errorlint // a store that wraps it has more to say
+		return own.err
 	}
 	return opError("update", err)
 }
+
+// An fnError tells the error of Update's fn from one of the store, which may have
+// caused it.
+type fnError struct{ err error }
+
+func (e fnError) Error() string { return e.err.Error() }
+func (e fnError) Unwrap() error { return e.err }
 
 // A Tx is a transaction of [Engine.Update]. Its methods are those of the Engine,
 // and see its earlier changes. One that fails changes nothing, and the

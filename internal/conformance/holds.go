@@ -240,6 +240,38 @@ var holdCases = []testCase{
 		})
 		r.wantFiresAt(at(day+time.Hour), "a")
 	}},
+	{"AHeldOwnersCascadeDatesFromItsRelease", func(r *rig) {
+		r.open(config{Grace: day})
+		d := staged(retention.Never(), stageAt("backup", 6*time.Hour))
+		d.Owners = []string{"o"}
+		r.declareAll(owner("o", time.Hour, expiry.DependentsFirst), d)
+		r.hold("o", "legal")
+		r.goTo(10 * time.Hour)
+		r.release("o", "legal")
+		r.goTo(day)
+		r.wantEvents("a:backup", "a", "o")
+	}},
+	{"ADrainingOwnerThatAReleasePutsOffCanBeExpired", func(r *rig) {
+		r.declareAll(object{Key: "o", Policy: retention.Unused(time.Hour)}, dependent("d", "o"))
+		r.on("d", func(context.Context) error { return r.e.Hold(r.ctx, "o", "legal") })
+		r.wantFiresAt(at(time.Hour), "d")
+		r.release("o", "legal")
+		r.wantFires()
+		r.expire("o")
+		r.wantFires("o")
+	}},
+	{"RepeatingAPutBringsNoStaleEnabledBack", func(r *rig) {
+		r.put("a", retention.OnEnable(time.Hour))
+		o := r.get("a").Object
+		o.Policy = retention.Never()
+		r.declare(o)
+		r.declare(o)
+		r.goTo(3 * day)
+		o = r.get("a").Object
+		o.Policy = retention.OnEnable(time.Hour)
+		r.declare(o)
+		r.wantFiresAt(at(3*day+time.Hour), "a")
+	}},
 	{"NotBeforeAndStagesSetEnabledButThePolicyStartsItAfresh", func(r *rig) {
 		enabled := retention.OnEnable(time.Hour)
 		r.declare(object{Key: "a", Policy: retention.Never(), NotBefore: enabled})

@@ -19,7 +19,8 @@ type Backend interface {
 	// Update waits for the outcome.
 	Update(ctx context.Context, h Hint, fn func(*Tx) error) error
 
-	// View runs fn on a consistent state, and drops its changes.
+	// View runs fn on a consistent state, and drops its changes. It too may run
+	// fn more than once.
 	View(ctx context.Context, h Hint, fn func(*Tx) error) error
 
 	// Scan returns a page, maybe empty, of the objects that match f, and moves

@@ -65,5 +65,8 @@ func (s *Store) censusStep() (c driver.Census, ok bool) {
 	if _, at, _, ok := s.orders.trying.Min(); ok {
 		c.Trying = driver.At(at)
 	}
+	for _, f := range s.orders.expiring {
+		c.Trying = driver.Sooner(c.Trying, f.trying)
+	}
 	return c, true
 }

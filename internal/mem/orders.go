@@ -19,11 +19,29 @@ type orders struct {
 	deadline order
 	turn     order // by DueAt, where that changes the phase
 	trying   order
+
+	// expiring stands in for the orders while a record's handler runs. Such
+	// records are few, so they are sorted only when someone asks; every delivery
+	// would otherwise enter two orders and leave them.
+	expiring map[string]flight
+	peak     int // of expiring, since a map does not shrink
 }
+
+type flight struct {
+	deadline, trying driver.Instant
+	rank             uint64
+}
+
+// ordered reports whether s may have a place in the orders.
+func ordered(s *driver.Schedule) bool {
+	return s.Early != driver.Absent && !flying(s) && !regular(s)
+}
+
+func flying(s *driver.Schedule) bool { return s.Early == driver.Expiring && s.Late == driver.Expiring }
 
 // times returns s's place in each of the orders.
 func times(s *driver.Schedule) (at [3]driver.Instant) {
-	if regular(s) {
+	if !ordered(s) {
 		return at
 	}
 	at[0], at[2] = s.Deadline, s.Trying
@@ -34,6 +52,21 @@ func times(s *driver.Schedule) (at [3]driver.Instant) {
 }
 
 func (o *orders) move(c *driver.Change) {
+	switch {
+	case flying(&c.Schedule):
+		if o.expiring == nil {
+			o.expiring = make(map[string]flight)
+		}
+		o.expiring[c.Key] = flight{c.Deadline, c.Trying, c.Rank()}
+		o.peak = max(o.peak, len(o.expiring))
+	case flying(&c.Was.Schedule):
+		if delete(o.expiring, c.Key); len(o.expiring) == 0 && o.peak > pageSize {
+			o.expiring, o.peak = nil, 0
+		}
+	}
+	if !ordered(&c.Was.Schedule) && !ordered(&c.Schedule) {
+		return
+	}
 	from, to := times(&c.Was.Schedule), times(&c.Schedule)
 	for i, x := range [...]*order{&o.deadline, &o.turn, &o.trying} {
 		switch {
@@ -71,6 +104,13 @@ func (s *Store) pageLocked(x *order, after driver.Position, until driver.Instant
 	x.Ascend(after.At.Time(), after.Generation, func(key string, _ *struct{}, at time.Time, rank uint64) bool {
 		return visit(key, at, rank, true)
 	})
+	if x == &s.orders.deadline {
+		for key, f := range s.orders.expiring {
+			if p := (driver.Position{At: f.deadline, Generation: f.rank, Key: key}); !p.At.IsZero() && p.Compare(after) > 0 {
+				page = append(page, p)
+			}
+		}
+	}
 	page = slices.DeleteFunc(page, func(p driver.Position) bool { return p.Compare(end) > 0 })
 	slices.SortFunc(page, driver.Position.Compare)
 	return page, end, more

@@ -26,15 +26,17 @@ type Event struct {
 	Attempt  int
 }
 
-// HasStage reports whether the work for which r has woken is a stage.
-func HasStage(r *driver.Record) bool {
-	s, _ := nextStage(r)
-	return s != nil && !sweeping(r)
+// WokenStage returns the stage for which r has woken, or "" if it is other work.
+func WokenStage(r *driver.Record) retention.Mark {
+	if s, _ := nextStage(r); s != nil && !sweeping(r) {
+		return s.Name
+	}
+	return ""
 }
 
 // Advance does the work for which r has woken, if that needs no handler, and
-// reports whether it did.
-func (t *Tx) Advance(r *driver.Record) bool {
+// reports whether it did. What it makes due is so by the given time.
+func (t *Tx) Advance(r *driver.Record, by driver.Instant) bool {
 	if t.lapse(r) {
 		return true
 	}
@@ -48,7 +50,9 @@ func (t *Tx) Advance(r *driver.Record) bool {
 		t.complete(r, s)
 		t.save(r)
 	case s == nil && awaitsDependents(r):
-		r.EditTies().Drain = driver.Drain{Since: r.DueAt, Order: t.store.NextID()}
+		// While r was kept, its dependents lived on, and their stages fell due.
+		since := driver.Max(r.DueAt, driver.Sooner(r.Marks.Builtin[driver.Released], by))
+		r.EditTies().Drain = driver.Drain{Since: since, Order: t.store.NextID()}
 		t.sweep(r)
 	default:
 		return false
@@ -95,12 +99,6 @@ type Claimant interface {
 
 // ownsClaim reports whether the caller is the handler that claimed r.
 func (t *Tx) ownsClaim(r *driver.Record) bool {
-	c := t.claimant()
-	return c != nil && c.Owns(r.Ticket())
-}
-
-// claimant returns the handler that is the caller, or nil.
-func (t *Tx) claimant() Claimant {
-	c, _ := t.ctx.Value(t.rules).(Claimant)
-	return c
+	c, ok := t.ctx.Value(t.rules).(Claimant)
+	return ok && c.Owns(r.Ticket())
 }

@@ -14,7 +14,7 @@ func (t *Tx) Expire(key string) error {
 		return err
 	}
 	may := t.mayChange
-	if failedStage(r) != nil { // nothing else could end it, if it is also draining
+	if !r.DueAt.Reached(t.now) { // a Release has put off a draining owner, and nothing else could end it
 		may = t.mayHold
 	}
 	if err := may(r); err != nil {
@@ -24,15 +24,10 @@ func (t *Tx) Expire(key string) error {
 		return err
 	}
 	r.Forced = driver.Sooner(r.Forced, t.now)
-	old := r.Try
-	if old.GaveUp {
+	if r.Try.GaveUp {
 		r.Try = driver.Try{}
 	}
 	r.Try.RetryAt = driver.Instant{}
-	// Two handlers could otherwise revive each other for ever.
-	if (old.GaveUp || !old.RetryAt.IsZero()) && t.claimant() != nil {
-		r.Try.RetryAt = driver.Sooner(old.RetryAt, t.now.Add(minWait))
-	}
 	t.save(r)
 	t.spare(r, false)
 	return nil

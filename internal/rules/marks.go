@@ -33,6 +33,9 @@ func (t *Tx) declareMarks(r *driver.Record, o *Object) {
 // afresh, even if NotBefore or a stage has used the mark all along.
 func (t *Tx) noteEnabled(r, next *driver.Record, declared retention.Marks) {
 	switch was, is := enabledBy(r), enabledBy(next); {
+	case was == byNone && is == byNone && r.Exists():
+		// Repeating the Put that cleared it must not bring a stale mark back.
+		next.Marks.Builtin[driver.Enabled] = r.Marks.Builtin[driver.Enabled]
 	case was == is:
 	case is == byNone:
 		next.Marks.Builtin[driver.Enabled] = driver.Instant{}
