@@ -189,6 +189,12 @@ func (c *change[V]) activate(number int) {
 	c.put(s.Object)
 }
 
+// promoteFresh makes a newly generated version the active one, with none pending.
+func (c *change[V]) promoteFresh(number int) {
+	c.activate(number)
+	c.dropPending()
+}
+
 // retire starts a version's Linger, unless number is 0.
 func (c *change[V]) retire(number int) {
 	if number == 0 {

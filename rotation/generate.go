@@ -18,8 +18,9 @@ import (
 // also the wait before the first retry.
 const headStart = time.Second
 
-// generate sees to it that a requested version has a value.
-func (r *Rotator[V]) generate(ctx context.Context, series string, number int) error {
+// generate sees to it that a requested version has a value. With promote, the
+// version becomes active in the same step as it gets that value.
+func (r *Rotator[V]) generate(ctx context.Context, series string, number int, promote bool) error {
 	key := versionKey(series, number)
 	turn, err := r.turns.take(ctx, key)
 	if err != nil {
@@ -45,21 +46,21 @@ func (r *Rotator[V]) generate(ctx context.Context, series string, number int) er
 		turn.unsaved = &generated[V]{req, value}
 	}
 	// The value exists now, and must reach OnDestroy even if the caller has left.
-	return r.store(context.WithoutCancel(ctx), turn)
+	return r.store(context.WithoutCancel(ctx), turn, promote)
 }
 
 // storeLeftovers stores the values that could not be stored when they were made.
 // If another replica has completed their versions since, no request is left to do it.
 func (r *Rotator[V]) storeLeftovers(ctx context.Context) {
 	for key, turn := range r.turns.takeIdle() {
-		_ = r.store(ctx, turn) // the failure was reported, and the next handler tries again
+		_ = r.store(ctx, turn, false) // the failure was reported, and the next handler tries again
 		r.turns.leave(key, turn)
 	}
 }
 
-func (r *Rotator[V]) store(ctx context.Context, turn *turn[V]) error {
+func (r *Rotator[V]) store(ctx context.Context, turn *turn[V], promote bool) error {
 	err := r.change(ctx, turn.unsaved.Series, func(c *change[V]) error {
-		c.receive(turn.unsaved)
+		c.receive(turn.unsaved, promote)
 		return nil
 	})
 	if err == nil {
@@ -76,7 +77,7 @@ type generated[V any] struct {
 }
 
 // receive stores a generated value.
-func (c *change[V]) receive(g *generated[V]) {
+func (c *change[V]) receive(g *generated[V], promote bool) {
 	s, ok := c.get(versionKey(c.Name, g.Number))
 	switch {
 	case !ok || s.Value.version.ID != g.Token || s.Phase == expiry.Expiring:
@@ -100,9 +101,12 @@ func (c *change[V]) receive(g *generated[V]) {
 	if wanted {
 		c.Requested = 0
 	}
-	if wanted && max(c.Pending, c.Active) < g.Number {
+	switch {
+	case wanted && promote:
+		c.promoteFresh(g.Number)
+	case wanted && c.Pending == 0 && c.Active < g.Number:
 		c.pend(g.Number, time.Time{})
-	} else { // an offer or Delete has overtaken it
+	default: // it was overtaken, or would put off the pending version
 		c.retire(g.Number)
 	}
 	c.advance()

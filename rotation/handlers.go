@@ -15,7 +15,7 @@ func (r *Rotator[V]) onStage(ctx context.Context, ev expiry.Event[record[V]]) er
 	var err error
 	switch v := &ev.Value.version; ev.Stage {
 	case stageGenerate:
-		err = r.generate(ctx, v.Series, v.Number)
+		err = r.generate(ctx, v.Series, v.Number, false)
 	case stageStep:
 		err = r.change(ctx, ev.Value.series.Name, func(c *change[V]) error {
 			c.advance()

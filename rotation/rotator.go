@@ -113,7 +113,7 @@ func (r *Rotator[V]) Define(ctx context.Context, series string, p Plan) error {
 		return nil
 	})
 	if err == nil && first != 0 {
-		err = r.generate(ctx, series, first)
+		err = r.generate(ctx, series, first, false)
 	}
 	return seriesError("define", series, err)
 }
@@ -166,7 +166,8 @@ func (r *Rotator[V]) Offer(ctx context.Context, series string, c Candidate[V]) (
 //
 // With number 0 it generates a new version, promotes it and retires the pending
 // one, as when a key has leaked. If Generate fails nothing is promoted, but Run
-// retries the request, and its value then waits like any other.
+// retries the request. Its value then waits like any other, or is retired at once
+// if a version is already pending.
 func (r *Rotator[V]) Promote(ctx context.Context, series string, number int) (Version[V], error) {
 	if number < 0 {
 		return Version[V]{}, seriesError("promote", series, invalidf("the number %d is negative", number))
@@ -185,16 +186,18 @@ func (r *Rotator[V]) Promote(ctx context.Context, series string, number int) (Ve
 			return nil
 		})
 		if err == nil {
-			err = r.generate(ctx, series, number)
+			err = r.generate(ctx, series, number, true)
 		}
 		if err != nil {
 			return Version[V]{}, seriesError("promote", series, err)
 		}
+		ctx = context.WithoutCancel(ctx) // it is too late to change nothing
 	}
 	return r.changeVersion(ctx, "promote", series, func(c *change[V]) (int, error) {
-		c.activate(number)
-		if fresh {
-			c.dropPending()
+		if !fresh {
+			c.activate(number)
+		} else if c.version(number).ActivatedAt.IsZero() { // Run or a replica stored it first
+			c.promoteFresh(number)
 		}
 		c.save()
 		return number, nil

@@ -60,15 +60,24 @@ var promoteCases = []testCase{
 		r.promote(0)
 		r.want("1 active")
 	}},
-	{"AfterAFailedZeroTheValueWaitsLikeAnyOther", func(r *rig) {
+	{"AFailedZeroDoesNotPutOffThePendingVersion", func(r *rig) {
 		r.withPending(name, offered)
 		r.generateAnswers(errBoom)
 		r.wantError(r.tryPromote(0), errBoom, "generate version 3")
 		r.want("1 active, 2 pending")
 		r.generateAnswers(nil)
 		r.goTo(day)
-		r.want("1 active, 2 retired, 3 pending")
-		r.becomes(3*day, "1 retired, 2 retired, 3 active")
+		r.want("1 active, 2 pending, 3 retired")
+		r.becomes(2*day, "1 retired, 2 active, 3 retired")
+	}},
+	{"AfterAFailedZeroTheValueWaitsLikeAnyOther", func(r *rig) {
+		r.define(offered)
+		r.offer("a")
+		r.generateAnswers(errBoom)
+		r.wantError(r.tryPromote(0), errBoom, "generate version 2")
+		r.generateAnswers(nil)
+		r.goTo(day)
+		r.becomes(3*day, "1 retired, 2 active")
 	}},
 	{"ARepeatedZeroRepeatsTheRequest", func(r *rig) {
 		r.define(offered)
