@@ -37,11 +37,11 @@ func play[K comparable](ts timers[K], calls []call[K]) time.Duration {
 	return each(len(calls), func(i int, now time.Time) {
 		switch c := &calls[i]; c.verb {
 		case add:
-			ts.add(c.key, now, c.ttl)
+			ts.Add(c.key, now, c.ttl)
 		case move:
-			ts.move(c.key, now, c.ttl)
+			ts.Move(c.key, now, c.ttl)
 		case cancel:
-			ts.cancel(c.key)
+			ts.Cancel(c.key)
 		}
 	})
 }

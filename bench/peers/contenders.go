@@ -36,25 +36,25 @@ var (
 
 // A backlog is a contender that can be given deadlines and deliver them.
 type backlog[K comparable] interface {
-	// at schedules a new key.
-	at(key K, deadline time.Time)
-	// run delivers keys until ctx ends, and then frees the contender's goroutines.
-	run(ctx context.Context)
-	// settle does the work that earlier calls have put off.
-	settle()
-	// len counts the live keys. No other call or delivery may be under way.
-	len() int
+	// At schedules a new key.
+	At(key K, deadline time.Time)
+	// Run delivers keys until ctx ends, and then frees the contender's goroutines.
+	Run(ctx context.Context)
+	// Settle does the work that earlier calls have put off.
+	Settle()
+	// Len counts the live keys. No other call or delivery may be under way.
+	Len() int
 }
 
 // timers is the keyed job, done by each contender in its cheapest way.
 //
-// add and move count ttl from the present, for which each contender reads the
+// Add and Move count ttl from the present, for which each contender reads the
 // clock itself. now is a recent reading, for one that would otherwise read twice.
 type timers[K comparable] interface {
 	backlog[K]
-	add(key K, now time.Time, ttl time.Duration)
-	move(key K, now time.Time, ttl time.Duration)
-	cancel(key K)
+	Add(key K, now time.Time, ttl time.Duration)
+	Move(key K, now time.Time, ttl time.Duration)
+	Cancel(key K)
 }
 
 func newTimers[K comparable](name string, onExpire func(K)) timers[K] {
@@ -95,13 +95,13 @@ func newScheduler[K comparable](c clock.Clock, onExpire func(K)) schedulerTimers
 	return schedulerTimers[K]{s}
 }
 
-func (t schedulerTimers[K]) at(key K, deadline time.Time)               { must(t.s.At(key, deadline)) }
-func (t schedulerTimers[K]) add(key K, _ time.Time, ttl time.Duration)  { t.s.After(key, ttl) }
-func (t schedulerTimers[K]) move(key K, _ time.Time, ttl time.Duration) { t.s.After(key, ttl) }
-func (t schedulerTimers[K]) cancel(key K)                               { t.s.Cancel(key) }
-func (t schedulerTimers[K]) run(ctx context.Context)                    { must(t.s.Run(ctx)) }
-func (t schedulerTimers[K]) settle()                                    {}
-func (t schedulerTimers[K]) len() int                                   { return t.s.Len() }
+func (t schedulerTimers[K]) At(key K, deadline time.Time)               { must(t.s.At(key, deadline)) }
+func (t schedulerTimers[K]) Add(key K, _ time.Time, ttl time.Duration)  { t.s.After(key, ttl) }
+func (t schedulerTimers[K]) Move(key K, _ time.Time, ttl time.Duration) { t.s.After(key, ttl) }
+func (t schedulerTimers[K]) Cancel(key K)                               { t.s.Cancel(key) }
+func (t schedulerTimers[K]) Run(ctx context.Context)                    { must(t.s.Run(ctx)) }
+func (t schedulerTimers[K]) Settle()                                    {}
+func (t schedulerTimers[K]) Len() int                                   { return t.s.Len() }
 
 // A yardstick adapts the keyed timers of bench/internal.
 type yardstick[K comparable] struct {
@@ -112,21 +112,21 @@ type yardstick[K comparable] struct {
 	}
 }
 
-func (t yardstick[K]) at(key K, deadline time.Time)               { must(t.ts.At(key, deadline)) }
-func (t yardstick[K]) add(key K, _ time.Time, ttl time.Duration)  { t.at(key, time.Now().Add(ttl)) }
-func (t yardstick[K]) move(key K, _ time.Time, ttl time.Duration) { t.at(key, time.Now().Add(ttl)) }
-func (t yardstick[K]) cancel(key K)                               { t.ts.Cancel(key) }
-func (t yardstick[K]) run(ctx context.Context)                    { must(t.ts.Run(ctx)) }
-func (t yardstick[K]) settle()                                    {}
+func (t yardstick[K]) At(key K, deadline time.Time)               { must(t.ts.At(key, deadline)) }
+func (t yardstick[K]) Add(key K, _ time.Time, ttl time.Duration)  { t.At(key, time.Now().Add(ttl)) }
+func (t yardstick[K]) Move(key K, _ time.Time, ttl time.Duration) { t.At(key, time.Now().Add(ttl)) }
+func (t yardstick[K]) Cancel(key K)                               { t.ts.Cancel(key) }
+func (t yardstick[K]) Run(ctx context.Context)                    { must(t.ts.Run(ctx)) }
+func (t yardstick[K]) Settle()                                    {}
 
-// len looks at the map itself, since a count kept here would prove nothing.
-func (t yardstick[K]) len() int { return reflect.ValueOf(t.ts).Elem().FieldByName("byKey").Len() }
+// Len looks at the map itself, since a count kept here would prove nothing.
+func (t yardstick[K]) Len() int { return reflect.ValueOf(t.ts).Elem().FieldByName("byKey").Len() }
 
 // afterFuncTimers does not read the clock, because its At does.
 type afterFuncTimers[K comparable] struct{ yardstick[K] }
 
-func (t afterFuncTimers[K]) add(key K, now time.Time, ttl time.Duration)  { t.at(key, now.Add(ttl)) }
-func (t afterFuncTimers[K]) move(key K, now time.Time, ttl time.Duration) { t.at(key, now.Add(ttl)) }
+func (t afterFuncTimers[K]) Add(key K, now time.Time, ttl time.Duration)  { t.At(key, now.Add(ttl)) }
+func (t afterFuncTimers[K]) Move(key K, now time.Time, ttl time.Duration) { t.At(key, now.Add(ttl)) }
 
 type ttlCacheTimers[K comparable] struct{ c *ttlcache.Cache[K, struct{}] }
 
@@ -144,14 +144,14 @@ func newTTLCache[K comparable](onExpire func(K)) ttlCacheTimers[K] {
 func ttlUntil(deadline time.Time) time.Duration { return max(time.Until(deadline), 1) }
 
 func (t ttlCacheTimers[K]) set(key K, ttl time.Duration)               { t.c.Set(key, struct{}{}, ttl) }
-func (t ttlCacheTimers[K]) at(key K, deadline time.Time)               { t.set(key, ttlUntil(deadline)) }
-func (t ttlCacheTimers[K]) add(key K, _ time.Time, ttl time.Duration)  { t.set(key, ttl) }
-func (t ttlCacheTimers[K]) move(key K, _ time.Time, ttl time.Duration) { t.set(key, ttl) }
-func (t ttlCacheTimers[K]) cancel(key K)                               { t.c.Delete(key) }
-func (t ttlCacheTimers[K]) settle()                                    {}
-func (t ttlCacheTimers[K]) len() int                                   { return t.c.Len() }
+func (t ttlCacheTimers[K]) At(key K, deadline time.Time)               { t.set(key, ttlUntil(deadline)) }
+func (t ttlCacheTimers[K]) Add(key K, _ time.Time, ttl time.Duration)  { t.set(key, ttl) }
+func (t ttlCacheTimers[K]) Move(key K, _ time.Time, ttl time.Duration) { t.set(key, ttl) }
+func (t ttlCacheTimers[K]) Cancel(key K)                               { t.c.Delete(key) }
+func (t ttlCacheTimers[K]) Settle()                                    {}
+func (t ttlCacheTimers[K]) Len() int                                   { return t.c.Len() }
 
-func (t ttlCacheTimers[K]) run(ctx context.Context) {
+func (t ttlCacheTimers[K]) Run(ctx context.Context) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -185,19 +185,19 @@ func newOtter[K comparable](c otter.Clock, onExpire func(K)) otterTimers[K] {
 	})}
 }
 
-func (t otterTimers[K]) at(key K, deadline time.Time)               { t.c.Set(key, ttlUntil(deadline)) }
-func (t otterTimers[K]) add(key K, _ time.Time, ttl time.Duration)  { t.c.Set(key, ttl) }
-func (t otterTimers[K]) move(key K, _ time.Time, ttl time.Duration) { t.c.SetExpiresAfter(key, ttl) }
-func (t otterTimers[K]) cancel(key K)                               { t.c.Invalidate(key) }
-func (t otterTimers[K]) settle()                                    { t.c.CleanUp() }
-func (t otterTimers[K]) len() int                                   { return t.c.EstimatedSize() }
+func (t otterTimers[K]) At(key K, deadline time.Time)               { t.c.Set(key, ttlUntil(deadline)) }
+func (t otterTimers[K]) Add(key K, _ time.Time, ttl time.Duration)  { t.c.Set(key, ttl) }
+func (t otterTimers[K]) Move(key K, _ time.Time, ttl time.Duration) { t.c.SetExpiresAfter(key, ttl) }
+func (t otterTimers[K]) Cancel(key K)                               { t.c.Invalidate(key) }
+func (t otterTimers[K]) Settle()                                    { t.c.CleanUp() }
+func (t otterTimers[K]) Len() int                                   { return t.c.EstimatedSize() }
 
-func (t otterTimers[K]) run(ctx context.Context) {
+func (t otterTimers[K]) Run(ctx context.Context) {
 	<-ctx.Done()
 	t.c.StopAllGoroutines()
 }
 
-// An otterBacklog holds its keys back until run, which moves its clock past
+// An otterBacklog holds its keys back until Run, which moves its clock past
 // them all and calls CleanUp. So the wait for otter's tick is not counted.
 type otterBacklog[K comparable] struct {
 	otterTimers[K]
@@ -209,14 +209,14 @@ func newOtterBacklog[K comparable](onExpire func(K)) otterBacklog[K] {
 	return otterBacklog[K]{newOtter(c, onExpire), c}
 }
 
-func (t otterBacklog[K]) at(key K, deadline time.Time) {
-	t.otterTimers.at(key, deadline.Add(time.Hour))
+func (t otterBacklog[K]) At(key K, deadline time.Time) {
+	t.otterTimers.At(key, deadline.Add(time.Hour))
 }
 
-func (t otterBacklog[K]) run(ctx context.Context) {
+func (t otterBacklog[K]) Run(ctx context.Context) {
 	t.clock.skipped.Add(int64(2 * time.Hour))
 	t.c.CleanUp()
-	t.otterTimers.run(ctx)
+	t.otterTimers.Run(ctx)
 }
 
 type skippingClock struct {
@@ -233,20 +233,20 @@ type bareMap[K comparable] struct {
 	deadlines map[K]int64
 }
 
-func (m *bareMap[K]) at(key K, deadline time.Time) {
+func (m *bareMap[K]) At(key K, deadline time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.deadlines[key] = deadline.UnixNano()
 }
 
-func (m *bareMap[K]) cancel(key K) {
+func (m *bareMap[K]) Cancel(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.deadlines, key)
 }
 
-func (m *bareMap[K]) add(key K, _ time.Time, ttl time.Duration)  { m.at(key, time.Now().Add(ttl)) }
-func (m *bareMap[K]) move(key K, _ time.Time, ttl time.Duration) { m.at(key, time.Now().Add(ttl)) }
-func (m *bareMap[K]) run(ctx context.Context)                    { <-ctx.Done() }
-func (m *bareMap[K]) settle()                                    {}
-func (m *bareMap[K]) len() int                                   { return len(m.deadlines) }
+func (m *bareMap[K]) Add(key K, _ time.Time, ttl time.Duration)  { m.At(key, time.Now().Add(ttl)) }
+func (m *bareMap[K]) Move(key K, _ time.Time, ttl time.Duration) { m.At(key, time.Now().Add(ttl)) }
+func (m *bareMap[K]) Run(ctx context.Context)                    { <-ctx.Done() }
+func (m *bareMap[K]) Settle()                                    {}
+func (m *bareMap[K]) Len() int                                   { return len(m.deadlines) }

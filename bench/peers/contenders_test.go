@@ -25,24 +25,24 @@ func TestEveryContenderDoesTheSameKeyedJob(t *testing.T) {
 					t.Helper()
 					time.Sleep(d)
 					synctest.Wait()
-					ts.settle()
+					ts.Settle()
 					mu.Lock()
 					defer mu.Unlock()
 					if contender == floor { // it keeps all but the cancelled key
 						live, want = 3, nil
 					}
-					if !slices.Equal(delivered, want) || ts.len() != live {
-						t.Fatalf("delivered %q with %d live, want %q with %d", delivered, ts.len(), want, live)
+					if !slices.Equal(delivered, want) || ts.Len() != live {
+						t.Fatalf("delivered %q with %d live, want %q with %d", delivered, ts.Len(), want, live)
 					}
 				}
 
 				for _, key := range []string{"plain", "moved", "cancelled"} {
-					ts.add(key, time.Now(), time.Minute)
+					ts.Add(key, time.Now(), time.Minute)
 				}
-				ts.at("absolute", time.Now().Add(2*time.Minute))
-				ts.cancel("cancelled")
+				ts.At("absolute", time.Now().Add(2*time.Minute))
+				ts.Cancel("cancelled")
 				after(30*time.Second, 3)
-				ts.move("moved", time.Now(), time.Minute)
+				ts.Move("moved", time.Now(), time.Minute)
 				after(29*time.Second, 3)
 				after(5*time.Second, 2, "plain")
 				after(30*time.Second, 1, "plain", "moved")

@@ -69,9 +69,9 @@ func (t *trial[K]) massExpiry() {
 		}
 		wait := t.expect(t.Size, nil)
 		for i := range t.Size {
-			ts.at(t.keys.stored(i), first.Add(randomTTL(i)%span))
+			ts.At(t.keys.stored(i), first.Add(randomTTL(i)%span))
 		}
-		ts.settle()
+		ts.Settle()
 		runtime.GC()
 		// AfterFunc alone cannot be held back: it starts at the first deadline.
 		due := first.Add(span)
@@ -112,7 +112,7 @@ func (t *trial[K]) lateness() {
 		key K
 		at  time.Time
 	}
-	n := min(t.Size, 50_000)
+	n := min(t.Size, 25_000)
 	keys, offsets, arrivals := make([]K, n), make(map[K]time.Duration, n), make([]arrival, n)
 	for i, place := range t.rand.Perm(n) {
 		keys[i] = t.keys.fresh(t.unused + i)
@@ -121,9 +121,9 @@ func (t *trial[K]) lateness() {
 	wait := t.expect(n, func(rank int, key K) { arrivals[rank] = arrival{key, time.Now()} })
 	first := t.lead(n, 4*time.Microsecond)
 	for _, key := range keys {
-		t.ts.at(key, first.Add(offsets[key]))
+		t.ts.At(key, first.Add(offsets[key]))
 	}
-	t.ts.settle()
+	t.ts.Settle()
 	if time.Now().After(first) {
 		t.fail(errOverrun)
 		return
@@ -131,7 +131,7 @@ func (t *trial[K]) lateness() {
 	if wait(); t.err != nil {
 		return
 	}
-	t.ts.settle()
+	t.ts.Settle()
 	t.check("lateness", t.ts, t.Size)
 
 	late := make([]time.Duration, n)

@@ -51,15 +51,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		res = newResults(o.selection, args)
 		res.Samples, err = collect(ctx, o.selection, stderr)
 	}
+	var errs []error
+	if o.save != "" && len(res.Samples) > 0 { // a late failure does not cost the runs before it
+		errs = append(errs, res.save(o.save))
+	}
 	if err != nil {
-		return err
+		return errors.Join(append(errs, err)...)
 	}
 
 	fmt.Fprint(stdout, res.markdown())
-	var errs []error
-	if o.save != "" {
-		errs = append(errs, res.save(o.save))
-	}
 	if o.svg != "" {
 		errs = append(errs, res.writeChart(o.svg))
 	}

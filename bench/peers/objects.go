@@ -8,7 +8,7 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-// newObjects returns the Engine, or its peer, as timers whose move is a Touch:
+// newObjects returns the Engine, or its peer, as timers whose Move is a Touch:
 // it restarts the TTL that the key was added with.
 func newObjects(name string, onExpire func(string)) timers[string] {
 	if name == ttlCache {
@@ -26,7 +26,7 @@ func newObjects(name string, onExpire func(string)) timers[string] {
 
 type ttlCacheObjects struct{ ttlCacheTimers[string] }
 
-func (t ttlCacheObjects) move(key string, _ time.Time, _ time.Duration) { t.c.Touch(key) }
+func (t ttlCacheObjects) Move(key string, _ time.Time, _ time.Duration) { t.c.Touch(key) }
 
 type engineObjects struct{ e *expiry.Engine[struct{}] }
 
@@ -34,21 +34,21 @@ func (t engineObjects) put(key string, p retention.Policy) {
 	must(t.e.Put(context.Background(), expiry.Object[struct{}]{Key: key, Policy: p}))
 }
 
-func (t engineObjects) at(key string, deadline time.Time) { t.put(key, retention.Absolute(deadline)) }
-func (t engineObjects) cancel(key string)                 { must(t.e.Remove(context.Background(), key)) }
-func (t engineObjects) run(ctx context.Context)           { must(t.e.Run(ctx)) }
-func (t engineObjects) settle()                           {}
+func (t engineObjects) At(key string, deadline time.Time) { t.put(key, retention.Absolute(deadline)) }
+func (t engineObjects) Cancel(key string)                 { must(t.e.Remove(context.Background(), key)) }
+func (t engineObjects) Run(ctx context.Context)           { must(t.e.Run(ctx)) }
+func (t engineObjects) Settle()                           {}
 
-func (t engineObjects) add(key string, _ time.Time, ttl time.Duration) {
+func (t engineObjects) Add(key string, _ time.Time, ttl time.Duration) {
 	t.put(key, retention.Idle(ttl))
 }
 
-func (t engineObjects) move(key string, _ time.Time, _ time.Duration) {
+func (t engineObjects) Move(key string, _ time.Time, _ time.Duration) {
 	_, err := t.e.Touch(context.Background(), key)
 	must(err)
 }
 
-func (t engineObjects) len() int {
+func (t engineObjects) Len() int {
 	stats, err := t.e.Stats(context.Background())
 	must(err)
 	return stats.Objects

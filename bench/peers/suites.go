@@ -18,7 +18,7 @@ const (
 )
 
 func (t *trial[K]) randomDeadlines() {
-	t.fill("new-random", func(i int, now time.Time) { t.ts.add(t.keys.stored(i), now, randomTTL(i)) })
+	t.fill("new-random", func(i int, now time.Time) { t.ts.Add(t.keys.stored(i), now, randomTTL(i)) })
 	// This also keeps a collection that the fill began out of the next row.
 	t.record("bytes", reading{Value: t.held() / float64(t.Size)})
 	if t.wants("gc") {
@@ -50,7 +50,7 @@ func (t *trial[K]) objects() {
 }
 
 func (t *trial[K]) fillWithOneTTL(metric string) {
-	t.fill(metric, func(i int, now time.Time) { t.ts.add(t.keys.stored(i), now, oneTTL) })
+	t.fill(metric, func(i int, now time.Time) { t.ts.Add(t.keys.stored(i), now, oneTTL) })
 }
 
 // orders give the i-th deadline of a fill, as a distance from a fixed time.
@@ -65,7 +65,7 @@ var orders = map[string]func(i int) time.Duration{
 
 func (t *trial[K]) awkwardOrder() {
 	base, offset := time.Now().Add(oneTTL), orders[t.Suite]
-	t.fill(t.Suite, func(i int, _ time.Time) { t.ts.at(t.keys.stored(i), base.Add(offset(i))) })
+	t.fill(t.Suite, func(i int, _ time.Time) { t.ts.At(t.keys.stored(i), base.Add(offset(i))) })
 }
 
 func (t *trial[K]) mixed() {
@@ -95,7 +95,7 @@ func (t *trial[K]) parallel() {
 		wg.Go(func() { play(t.ts, a) })
 		play(t.ts, b)
 		wg.Wait()
-		t.ts.settle()
+		t.ts.Settle()
 	})
 	t.check("parallel", t.ts, t.Size)
 	t.record("parallel", m.perOp())
@@ -120,7 +120,7 @@ func (t *trial[K]) cancelRange(from, to int) {
 	for i := from; i < to; i += batch {
 		t.worst = max(t.worst, play(t.ts, t.pick(i, min(batch, to-i))))
 	}
-	t.ts.settle()
+	t.ts.Settle()
 	t.check("removing keys", t.ts, t.Size-to)
 	// Goroutines that a contender started for the cancels are not memory that it holds.
 	for n := runtime.NumGoroutine() + 1; runtime.NumGoroutine() < n; {

@@ -97,7 +97,7 @@ func (t *trial[K]) fail(err error) {
 func (t *trial[K]) check(after string, ts backlog[K], live int) {
 	if n := t.strays.Load(); n != 0 {
 		t.fail(fmt.Errorf("after %s: %d keys were delivered that were not due", after, n))
-	} else if n := ts.len(); n != live {
+	} else if n := ts.Len(); n != live {
 		t.fail(fmt.Errorf("after %s: %d keys are live, want %d", after, n, live))
 	}
 }
@@ -114,7 +114,7 @@ func (t *trial[K]) deliver(key K) {
 func start[K comparable](ts backlog[K]) (stop func()) {
 	ctx, end := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
-	wg.Go(func() { ts.run(ctx) })
+	wg.Go(func() { ts.Run(ctx) })
 	return func() {
 		end()
 		wg.Wait()
@@ -137,7 +137,7 @@ func (t *trial[K]) fill(metric string, put func(i int, now time.Time)) {
 		t.stop = start(t.ts)
 		m.time(t.Size, func() {
 			t.worst = each(t.Size, put)
-			t.ts.settle()
+			t.ts.Settle()
 		})
 		t.check(metric, t.ts, t.Size)
 	}
@@ -151,7 +151,7 @@ func (t *trial[K]) held() float64 { return max(liveHeap()-t.baseline, 0) }
 func (t *trial[K]) timeCalls(m *meter, ops int, calls []call[K]) {
 	m.time(ops, func() {
 		t.worst = max(t.worst, play(t.ts, calls))
-		t.ts.settle()
+		t.ts.Settle()
 	})
 }
 
@@ -181,7 +181,7 @@ func (t *trial[K]) cancels(metric string, ttl func() time.Duration) {
 			calls[i].verb, calls[i].ttl = add, ttl()
 		}
 		play(t.ts, calls)
-		t.ts.settle()
+		t.ts.Settle()
 	}
 	t.check(metric, t.ts, t.Size)
 	t.record(metric, m.perOp())

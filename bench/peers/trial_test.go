@@ -27,14 +27,14 @@ func TestEveryJobGivesItsReadingsAndPassesItsChecks(t *testing.T) {
 
 type deafToCancel struct{ timers[uint64] }
 
-func (deafToCancel) cancel(uint64) {}
+func (deafToCancel) Cancel(uint64) {}
 
 type deliversOnMove struct {
 	timers[uint64]
 	deliver func(uint64)
 }
 
-func (d deliversOnMove) move(key uint64, _ time.Time, _ time.Duration) { d.deliver(key) }
+func (d deliversOnMove) Move(key uint64, _ time.Time, _ time.Duration) { d.deliver(key) }
 
 func TestAContenderThatSkipsWorkFailsItsRun(t *testing.T) {
 	j := job{Suite: randomSuite, Contender: floor, Size: 100, Ops: 100, Metrics: []string{"move", "cancel"}}
