@@ -132,7 +132,8 @@ func (r *runner[V]) drain() {
 
 // RunDue is Run for tests and cron jobs. It reads the time once, then delivers
 // all that is due by then, whole cascades too, in order and on the calling
-// goroutine. It tries no event twice, obeys Grace and Window, and ignores Rate and BatchWait.
+// goroutine. It tries no event twice, obeys Grace and Window, and ignores Rate and
+// BatchWait.
 //
 // It returns how many events it delivered, failed ones included. A handler's
 // error is not its error.
