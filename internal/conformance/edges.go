@@ -169,6 +169,7 @@ var edgeCases = []testCase{
 	}},
 	{"EdgesAreLimited", func(r *rig) {
 		r.eachKind(func(r *rig, refer func(string, ...string) object) {
+			r.open(config{OnExpireBatch: func(context.Context, []event) error { return nil }}) // for few commits
 			keys := numbered("k", 1025)
 			r.wantDeclined(refer("a", keys...), expiry.ErrInvalid, `"a"`, "1025", "1024")
 			r.wantDeclined(refer("a", ""), expiry.ErrInvalid, `"a"`, "empty")

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -46,6 +47,25 @@ func (r *rig) visit(q expiry.Query, body func(status)) (seen map[string]bool) {
 		body(s)
 	}
 	return seen
+}
+
+// visitChanging is visit with a change for each object. They commit sixteen at a
+// time, since thousands of commits are slow on a disk. That divides every store's
+// page, so the last object of a page has changed before the next is read.
+func (r *rig) visitChanging(q expiry.Query, change func(*txn, status) error) (seen map[string]bool) {
+	r.Helper()
+	var group []status
+	return r.visit(q, func(s status) {
+		if group = append(group, s); len(group) < 16 {
+			return
+		}
+		r.update(func(tx *txn) {
+			for _, s := range group {
+				r.must(change(tx, s))
+			}
+		})
+		group = nil
+	})
 }
 
 // inBothOrders runs f with a query for all objects, and one for all by deadline.
@@ -97,15 +117,18 @@ var listCases = []testCase{
 		r.wantListed(expiry.Query{DueBy: lastInstant.AddDate(1e6, 0, 0)}, "a")
 	}},
 	{"PagesMeetWithoutGapOrOverlap", func(r *rig) {
+		r.open(config{OnExpireBatch: func(_ context.Context, events []event) error {
+			results := make(expiry.BatchError, len(events))
+			for i, ev := range events {
+				if results[i] = errBoom; ev.Generation%3 == 0 {
+					results[i] = expiry.Permanent(errBoom)
+				}
+			}
+			return results
+		}})
 		early, late := numbered("z", severalPages/2), numbered("a", severalPages/2)
 		r.putAll(dueAt(0), late...)
 		r.putAll(dueAt(-1), early...)
-		r.handle = func(_ context.Context, ev event) error {
-			if ev.Generation%3 == 0 {
-				return expiry.Permanent(errBoom)
-			}
-			return errBoom
-		}
 		all := slices.Concat(early, late)
 		for range 2 { // as they wait, and once they have failed
 			r.wantListed(expiry.Query{}, all...)
@@ -118,14 +141,16 @@ var listCases = []testCase{
 	{"ALoopThatExtendsObjectsMeetsEachOnce", func(r *rig) {
 		r.inBothOrders(func(r *rig, q expiry.Query) {
 			r.putAll(dueAt(time.Hour), numbered("k", severalPages)...)
-			seen := r.visit(q, func(s status) { r.setPolicy(s.Key, retention.Absolute(s.Deadline.Add(day))) })
+			seen := r.visitChanging(q, func(tx *txn, s status) error {
+				return tx.SetPolicy(s.Key, retention.Absolute(s.Deadline.Add(day)))
+			})
 			equal(r, "the number of objects", len(seen), severalPages)
 		})
 	}},
 	{"ALoopThatRemovesObjectsMissesNone", func(r *rig) {
 		r.inBothOrders(func(r *rig, q expiry.Query) {
 			r.putAll(dueAt(time.Hour), numbered("k", severalPages)...)
-			r.visit(q, func(s status) { r.remove(s.Key) })
+			r.visitChanging(q, func(tx *txn, s status) error { return tx.Remove(s.Key) })
 			r.wantListed(expiry.Query{})
 		})
 	}},
@@ -133,7 +158,9 @@ var listCases = []testCase{
 		r.inBothOrders(func(r *rig, q expiry.Query) {
 			r.putAll(dueAt(time.Hour), numbered("k", severalPages)...)
 			q.Prefix = "k"
-			seen := r.visit(q, func(s status) { r.putAll(dueAt(0), "x"+s.Key, "y"+s.Key) })
+			seen := r.visitChanging(q, func(tx *txn, s status) error {
+				return errors.Join(tx.Put(object{Key: "x" + s.Key, Policy: dueAt(0)}), tx.Put(object{Key: "y" + s.Key, Policy: dueAt(0)}))
+			})
 			equal(r, "the number of objects", len(seen), severalPages)
 		})
 	}},
