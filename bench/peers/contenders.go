@@ -120,7 +120,14 @@ func (t yardstick[K]) Run(ctx context.Context)                    { must(t.ts.Ru
 func (t yardstick[K]) Settle()                                    {}
 
 // Len looks at the map itself, since a count kept here would prove nothing.
-func (t yardstick[K]) Len() int { return reflect.ValueOf(t.ts).Elem().FieldByName("byKey").Len() }
+// Cancelling the zero key, which is never in use, passes through the map's lock,
+// and so orders the look with the deliveries before and after it.
+func (t yardstick[K]) Len() int {
+	var unused K
+	t.ts.Cancel(unused)
+	defer t.ts.Cancel(unused)
+	return reflect.ValueOf(t.ts).Elem().FieldByName("byKey").Len()
+}
 
 // afterFuncTimers does not read the clock, because its At does.
 type afterFuncTimers[K comparable] struct{ yardstick[K] }

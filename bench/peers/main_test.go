@@ -12,6 +12,8 @@ import (
 // TestMain lets the test binary stand in for the command in a fresh process.
 func TestMain(m *testing.M) {
 	serveJob()
+	// Under the race detector each of those would otherwise sleep for a second at its end.
+	must(os.Setenv("GORACE", "atexit_sleep_ms=0"))
 	m.Run()
 }
 
