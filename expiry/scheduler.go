@@ -170,7 +170,7 @@ func (s *Scheduler[K]) scheduleLocked(key K, deadline time.Time) {
 		rank |= schedWaits
 	}
 	s.rank += 2
-	s.keys.Set(key, deadline, rank)
+	s.keys.Queue(key, deadline, rank)
 	s.loop.Notify(deadline)
 }
 

@@ -21,15 +21,21 @@ const (
 // A bucket holds the slots of the keys in its span, in no order. Only the last
 // bucket may be empty: one key coming and going there would otherwise add and
 // drop a bucket every time.
+//
+// The fields fill three cache lines, which warm.go reaches by id, used and top.
 type bucket struct {
 	span
 	id    uint32
 	count int32
-	slots *[bucketSize]uint32
+	full  uint64 // marks the words of used that have no bit clear
 
 	// used marks the places of slots that are taken. Clearing a bit, unlike
 	// filling the gap, touches no second record.
-	used [bucketSize / 64]uint64
+	used [bucketSize / 32]uint32
+
+	// slots has bucketSize places. A pointer to an array would be checked for
+	// nil by loading its first word, which is one more cache miss.
+	slots []uint32
 
 	top        position // no key of the bucket is later
 	prev, next *bucket
@@ -38,7 +44,9 @@ type bucket struct {
 // add puts the key at p in b, which must have room, and returns its cell.
 func (b *bucket) add(p position) uint32 {
 	place := b.firstFree()
-	b.used[place/64] |= 1 << (place % 64)
+	word := &b.used[place/32]
+	*word |= 1 << (place % 32)
+	b.full |= (uint64(*word) + 1) >> 32 << (place / 32) // the carry spares a branch that is hard to predict
 	b.count++
 	b.put(place, p)
 	return b.cell(place)
@@ -51,18 +59,17 @@ func (b *bucket) put(place uint32, p position) {
 	}
 }
 
-// firstFree returns the lowest place that is not taken, or 0 if b is full.
+// firstFree returns the lowest place that is not taken, if b is not full, and
+// otherwise some place.
 func (b *bucket) firstFree() uint32 {
-	for word, used := range &b.used {
-		if ^used != 0 {
-			return uint32(word*64 + bits.TrailingZeros64(^used))
-		}
-	}
-	return 0
+	word := bits.TrailingZeros64(^b.full) % len(b.used)
+	return uint32(word*32+bits.TrailingZeros32(^b.used[word])) % bucketSize
 }
 
 func (b *bucket) remove(cell uint32) {
-	b.used[cell%bucketSize/64] &^= 1 << (cell % 64)
+	word := cell % bucketSize / 32
+	b.used[word] &^= 1 << (cell % 32)
+	b.full &^= 1 << word
 	b.count--
 }
 
@@ -109,14 +116,20 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 	}
 }
 
-// gather appends the positions of b's keys to ps, by place. The loop does
-// nothing else, so that the processor overlaps its cache misses.
-func (x *Index[K, V]) gather(ps []position, b *bucket) []position {
+// gather returns, in buf, the positions of b's keys, by place.
+func (x *Index[K, V]) gather(buf *[bucketSize]position, b *bucket) []position {
+	var stamps [bucketSize]*stamp
+	ps, n := buf[:b.count], 0
 	for word, used := range &b.used {
 		for ; used != 0; used &= used - 1 {
-			slot := b.slots[word*64+bits.TrailingZeros64(used)]
-			ps = append(ps, position{x.slab.at(slot).stamp, slot})
+			slot := b.slots[word*32+bits.TrailingZeros32(used)]
+			ps[n].slot, stamps[n] = slot, &x.slab.at(slot).stamp
+			n++
 		}
+	}
+	// The loop that misses the cache does nothing else, as in warm.
+	for i, at := range stamps[:len(ps)] {
+		ps[i].stamp = *at
 	}
 	return ps
 }
@@ -128,7 +141,7 @@ func (x *Index[K, V]) split(b *bucket, p position) *bucket {
 		return x.order.cut(b, position{b.top.stamp, b.top.slot + 1})
 	}
 	var buf [bucketSize]position
-	ps := x.gather(buf[:0], b)
+	ps := x.gather(&buf, b)
 
 	// The median of a sample is near enough, and much cheaper than a sort.
 	var sample [splitSamples]position
@@ -169,11 +182,11 @@ func (x *Index[K, V]) merge(b *bucket) {
 		return
 	}
 	var buf [bucketSize]position
-	for _, p := range x.gather(buf[:0], b) {
+	for _, p := range x.gather(&buf, b) {
 		x.slab.at(p.slot).cell = heir.add(p)
 	}
 	if renamed := x.order.drop(b, heir); renamed != nil {
-		for _, p := range x.gather(buf[:0], renamed) {
+		for _, p := range x.gather(&buf, renamed) {
 			r := x.slab.at(p.slot)
 			r.cell = renamed.cell(r.cell % bucketSize)
 		}

@@ -4,9 +4,16 @@ package index
 // cache misses to overlap, and few enough to take only microseconds.
 const compactBatch = 64
 
-// compact gives back the last slots of a sparse slab, moving their keys to free
-// slots further down. That outpaces Delete, which lowers the limit by maxSpread.
+// compact shrinks the slab until it is not sparse. Each key removed lowers the
+// limit by maxSpread, so even a queue full of removals takes only two batches.
 func (x *Index[K, V]) compact() {
+	for x.slab.sparse() {
+		x.dropTail()
+	}
+}
+
+// dropTail gives back the last slots, moving their keys to free slots further down.
+func (x *Index[K, V]) dropTail() {
 	x.warmTail()
 	for range compactBatch {
 		from := x.slab.size - 1

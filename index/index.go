@@ -31,7 +31,8 @@ import (
 // The zero Index is empty and ready to use. It must not be copied after use.
 //
 // An Index has no lock. Only Len, Get and Scan may run at the same time as each
-// other: Min and Ascend sort on demand, and so count as writes.
+// other: Min and Ascend sort on demand, and so count as writes. See also
+// [Index.Queue].
 //
 // Deadlines come back in UTC with no monotonic reading, and are exact to the
 // nanosecond from year 1 into year 17,422. One outside that span is moved to its
@@ -50,11 +51,17 @@ type Index[K comparable, V any] struct {
 	front window // starts at -∞, for Min
 	rover window // wherever Ascend last went beyond front
 
+	queue  *queue[K] // nil until it is needed
+	queued int       // how many changes it holds
+
 	warmth uint32 // see warm.go
 }
 
 // Len returns the number of keys, with or without a deadline. It takes O(1).
-func (x *Index[K, V]) Len() int { return x.slab.live }
+func (x *Index[K, V]) Len() int {
+	x.settle()
+	return x.slab.live
+}
 
 // Set adds key, or moves it, to (deadline, rank). It returns the key's value,
 // which is zero if the key is new, for the caller to fill in. The pointer is
@@ -69,8 +76,16 @@ func (x *Index[K, V]) Set(key K, deadline time.Time, rank uint64) *V {
 		x.table.init()
 	}
 	at, hash := newStamp(deadline, rank), x.hash(key)
-	x.warmSet(hash, at)
+	x.settle()
+	if !x.cached() {
+		x.warmSet(hash, at)
+	}
 	slot, r := x.find(key, hash)
+	return x.put(slot, r, key, hash, at)
+}
+
+// put moves key to the stamp at, given the slot and record that find returns.
+func (x *Index[K, V]) put(slot uint32, r *record[K, V], key K, hash uint32, at stamp) *V {
 	switch {
 	case r == nil:
 		if key != key { // a NaN
@@ -92,10 +107,14 @@ func (x *Index[K, V]) Set(key K, deadline time.Time, rank uint64) *V {
 // Get returns the value, deadline and rank of key. The value is nil if key is
 // absent, and otherwise valid until the next Set or Delete. Get takes O(1).
 func (x *Index[K, V]) Get(key K) (value *V, deadline time.Time, rank uint64) {
-	if x.Len() == 0 {
+	if x.table.parts == nil {
 		return nil, time.Time{}, 0
 	}
-	_, r := x.find(key, x.hash(key))
+	hash := x.hash(key)
+	if x.lastChange(key, hash) != nil {
+		x.applyQueue() // changes to other keys can go on waiting
+	}
+	_, r := x.find(key, hash)
 	if r == nil {
 		return nil, time.Time{}, 0
 	}
@@ -105,20 +124,35 @@ func (x *Index[K, V]) Get(key K) (value *V, deadline time.Time, rank uint64) {
 // Delete removes key and reports whether it was there. It takes O(log n)
 // amortized and O(B + log n) at worst.
 func (x *Index[K, V]) Delete(key K) bool {
-	if x.Len() == 0 {
+	if x.table.parts == nil {
 		return false
 	}
-	slot, r := x.find(key, x.hash(key))
+	// Whoever takes keys in order deletes the first, which needs no search.
+	slot, r := x.findFirst(key)
 	if r == nil {
-		return false
+		hash := x.hash(key)
+		if c := x.lastChange(key, hash); c != nil {
+			// A key that is deleted this soon never has to enter the order.
+			present := !c.remove
+			c.remove = true
+			return present
+		}
+		if !x.cached() {
+			x.warmEntries(hash)
+		}
+		if slot, r = x.find(key, hash); r == nil {
+			return false
+		}
 	}
+	x.remove(slot, r)
+	x.compact()
+	return true
+}
+
+func (x *Index[K, V]) remove(slot uint32, r *record[K, V]) {
 	x.unlink(slot, r)
 	x.table.remove(entry{r.hash, slot})
 	x.slab.free(slot, r)
-	if x.slab.sparse() {
-		x.compact()
-	}
-	return true
 }
 
 // Min returns the first key of the order, if any key has a deadline. It takes
@@ -184,6 +218,16 @@ func (x *Index[K, V]) Scan(cursor uint64, yield func(key K, value *V, deadline t
 
 func (x *Index[K, V]) hash(key K) uint32 {
 	return uint32(maphash.Comparable(x.seed, key) >> 32)
+}
+
+// findFirst is find for the first key of the order, if that is known and is key.
+func (x *Index[K, V]) findFirst(key K) (uint32, *record[K, V]) {
+	if ps := x.front.sorted(); len(ps) > 0 && x.queued == 0 {
+		if r := x.slab.at(ps[0].slot); r.key == key {
+			return ps[0].slot, r
+		}
+	}
+	return 0, nil
 }
 
 // find returns the slot and record of key, or a nil record.

@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 )
@@ -92,7 +93,11 @@ func (x *Index[K, V]) checkOrder() error {
 		}
 		before := len(all)
 		for place, slot := range b.slots {
-			if b.used[place/64]>>(place%64)&1 == 0 {
+			word := b.used[place/32]
+			if (word == math.MaxUint32) != (b.full>>(place/32)&1 == 1) {
+				return fmt.Errorf("bucket %d has the places %x, and marks %b as full", b.id, b.used, b.full)
+			}
+			if word>>(place%32)&1 == 0 {
 				continue
 			}
 			r := x.slab.at(slot)

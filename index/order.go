@@ -52,9 +52,7 @@ func (o *order) find(p position) *bucket {
 }
 
 func (o *order) search(p position) *bucket {
-	hint := &o.hints[p.ticks()>>o.shift&uint64(len(o.hints)-1)]
-	if int(*hint) < len(o.buckets) && o.buckets[*hint] != nil {
-		b := o.buckets[*hint]
+	if b := o.hinted(p.stamp); b != nil {
 		switch {
 		case p.less(b.lo):
 			b = b.prev
@@ -72,9 +70,21 @@ func (o *order) search(p position) *bucket {
 		b = it.bucket
 		return false
 	})
-	*hint = b.id
+	*o.hint(p.stamp) = b.id
 	o.tune(b)
 	return b
+}
+
+func (o *order) hint(at stamp) *uint32 {
+	return &o.hints[at.ticks()>>o.shift&uint64(len(o.hints)-1)]
+}
+
+// hinted returns the bucket that the hint for at names, or nil.
+func (o *order) hinted(at stamp) *bucket {
+	if id := *o.hint(at); int(id) < len(o.buckets) {
+		return o.buckets[id]
+	}
+	return nil
 }
 
 // tune steers each hint toward covering about half the span of the buckets that
@@ -112,7 +122,7 @@ func (o *order) newBucket(s span) *bucket {
 		b = o.spares[n-1]
 		o.spares = pop(o.spares)
 	} else {
-		b = &bucket{slots: new([bucketSize]uint32)}
+		b = &bucket{slots: make([]uint32, bucketSize)}
 	}
 	b.span = s
 	o.name(b)

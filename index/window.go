@@ -83,13 +83,14 @@ func (w *window) centre() {
 func (x *Index[K, V]) load(w *window, b *bucket) {
 	w.span, w.head = b.span, 0
 	var buf [bucketSize]position
-	ps := x.gather(buf[:0], b)
+	ps := x.gather(&buf, b)
 	w.buf = slices.Grow(w.buf[:0], len(ps))[:len(ps)]
 	sortInto(w.buf, ps)
 }
 
 // fillFront puts the first key in the front window, and reports if there is one.
 func (x *Index[K, V]) fillFront() bool {
+	x.settle()
 	if len(x.front.sorted()) > 0 {
 		return true
 	}
@@ -103,7 +104,9 @@ func (x *Index[K, V]) fillFront() bool {
 	} else {
 		x.load(&x.front, x.order.first)
 	}
-	x.warmFront()
+	if !x.cached() {
+		x.warmFront()
+	}
 	return true
 }
 

@@ -1,0 +1,100 @@
+package index
+
+import "time"
+
+// queueSize changes are enough to keep the memory busy, and take about ten
+// microseconds to make.
+const queueSize = 32
+
+// A queue holds changes that are yet to be made, oldest first. One change is a
+// chain of cache misses, each waiting for the last. The chains of several are
+// independent, and can be followed side by side at little more than the cost of one.
+type queue[K comparable] struct {
+	hashes  [queueSize]uint32 // apart from the rest, to be searched quickly
+	changes [queueSize]change[K]
+}
+
+// A change moves a key, adding it if need be. Delete may turn it into a removal.
+type change[K comparable] struct {
+	key    K
+	to     stamp
+	remove bool
+
+	// Guesses, which spare a second search and are checked before use.
+	slot uint32  // of the key, or 0
+	home *bucket // for the stamp, or nil
+}
+
+// Queue is [Index.Set] for a caller that has no use for the value. In a large
+// Index it is about twice as fast, because it saves up a few changes and makes
+// them together.
+//
+// No result differs, since each method first makes the changes that it would
+// see. So in an Index on which Queue is called every method counts as a write,
+// and ends the life of a pointer to a value. A key that is deleted soon after
+// Queue may stay reachable until a later call.
+func (x *Index[K, V]) Queue(key K, deadline time.Time, rank uint64) {
+	if x.cached() {
+		x.Set(key, deadline, rank)
+		return
+	}
+	x.enqueue(key, newStamp(deadline, rank))
+}
+
+func (x *Index[K, V]) enqueue(key K, to stamp) {
+	if x.queue == nil {
+		x.queue = new(queue[K])
+	}
+	x.queue.hashes[x.queued] = x.hash(key)
+	c := &x.queue.changes[x.queued]
+	c.key, c.to = key, to
+	if x.queued++; x.queued == queueSize {
+		x.applyQueue()
+	}
+}
+
+// lastChange returns the newest queued change to key, or nil.
+func (x *Index[K, V]) lastChange(key K, hash uint32) *change[K] {
+	q := x.queue
+	for i := x.queued - 1; i >= 0; i-- {
+		if q.hashes[i] == hash && q.changes[i].key == key {
+			return &q.changes[i]
+		}
+	}
+	return nil
+}
+
+// settle makes the queued changes.
+func (x *Index[K, V]) settle() {
+	if x.queued > 0 {
+		x.applyQueue()
+	}
+}
+
+func (x *Index[K, V]) applyQueue() {
+	changes, hashes := x.queue.changes[:x.queued], x.queue.hashes[:x.queued]
+	x.queued = 0
+	x.warmRecords(changes, hashes)
+	x.warmBuckets(changes)
+	for i := range changes {
+		x.apply(&changes[i], hashes[i])
+	}
+	clear(changes)
+	x.compact() // last, since it would outdate the guesses
+}
+
+func (x *Index[K, V]) apply(c *change[K], hash uint32) {
+	slot, r := c.slot, x.slab.at(c.slot)
+	if slot == 0 || r.cell == vacant || r.key != c.key {
+		slot, r = x.find(c.key, hash)
+	}
+	if c.home != nil {
+		x.order.recent = c.home
+	}
+	switch {
+	case !c.remove:
+		x.put(slot, r, c.key, hash, c.to)
+	case r != nil:
+		x.remove(slot, r)
+	}
+}
