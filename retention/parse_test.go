@@ -134,28 +134,6 @@ func fillToLimit(t *rapid.T, p Policy) Policy {
 	return full
 }
 
-func FuzzParse(f *testing.F) {
-	for _, text := range []string{
-		"1 year, 6 months after closed", "latest(P1Y2MT1.5S, earliest(never))", "\ufeff1.5\u00b5s\r\n",
-		"2027-01-31 00:00:00.5+01:00", "20270131T0000Z", "01/02/2027", "31 Jan 2027", "1y5m7d",
-	} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		p, err := Parse(text)
-		if err != nil {
-			if len(err.Error()) > 2*longestParseError { // quoting may double each byte
-				t.Fatalf("long error: %v", err)
-			}
-			return
-		}
-		wantPolicy(t, p.String(), p)
-		if length, err := ParsePeriod(text); err == nil && !p.Equal(Relative(length)) {
-			t.Fatalf("%q is the period %v but the policy %v", text, length, p)
-		}
-	})
-}
-
 // storedTexts are what a store parses on each read, with the allocations that each may cost.
 var storedTexts = []struct {
 	name, text string

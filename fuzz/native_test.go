@@ -1,0 +1,222 @@
+package fuzz
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/format"
+	"github.com/lapse/lapse/retention"
+)
+
+// What reading an input may cost.
+const (
+	nativeBytes        = 4 << 10
+	nativeZoneBytes    = 256 << 10 // for time.LoadLocation, which may search an archive
+	nativeBytesPerByte = 128
+	nativeTime         = time.Second // a thousand times too much: it tells a hang from a busy machine
+	nativeErrorLen     = 640
+)
+
+// nativeBounded calls read, which reads size bytes, and checks its cost. The counts
+// are the whole process's, so only an excess that repeats is read's own.
+func nativeBounded(t *testing.T, base, size int, read func()) {
+	t.Helper()
+	limit := uint64(base + nativeBytesPerByte*size)
+	allocated, took := uint64(math.MaxUint64), time.Duration(math.MaxInt64)
+	for range 5 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		start := time.Now()
+		read()
+		took = min(took, time.Since(start))
+		runtime.ReadMemStats(&after)
+		if allocated = min(allocated, after.TotalAlloc-before.TotalAlloc); allocated <= limit && took <= nativeTime {
+			return
+		}
+	}
+	t.Fatalf("reading %d bytes took %v and allocated %d, want at most %v and %d", size, took, allocated, nativeTime, limit)
+}
+
+type nativeText interface {
+	fmt.Stringer
+	encoding.TextMarshaler
+}
+
+// nativeParse checks what all parsers have in common: the cost, a short error, and
+// that what the value prints reads back as the same value.
+func nativeParse[T nativeText, P interface {
+	*T
+	encoding.TextUnmarshaler
+}](t *testing.T, text string, base int, parse func(string) (T, error), equal func(T, T) bool) (v T, ok bool) {
+	t.Helper()
+	var err error
+	nativeBounded(t, base, len(text), func() { v, err = parse(text) })
+	if err != nil {
+		if len(err.Error()) > nativeErrorLen {
+			t.Fatalf("a long error: %v", err)
+		}
+		return v, false
+	}
+	printed := v.String()
+	if again, err := parse(printed); err != nil || !equal(again, v) || again.String() != printed {
+		t.Fatalf("%q prints as %q, which reads as %v, %v", text, printed, again, err)
+	}
+	marshaled, err := v.MarshalText()
+	must(t, err)
+	var again T
+	if err := P(&again).UnmarshalText(marshaled); err != nil || !equal(again, v) {
+		t.Fatalf("%q marshals as %q, which reads as %v, %v", text, marshaled, again, err)
+	}
+	return v, true
+}
+
+func FuzzPolicy(f *testing.F) {
+	for _, text := range []string{
+		"1 year, 6 months after closed", "latest(P1Y2MT1.5S, earliest(never))", "\ufeff1.5\u00b5s\r\n",
+		"2027-01-31 00:00:00.5+01:00", "20270131T0000Z", "01/02/2027", "31 Jan 2027", "1y5m7d",
+		"9999-12-31T23:59:59.999999999Z", "earliest(10000y after touched, 0s)",
+		strings.Repeat("latest(1s, earliest(2s, ", 8) + "3s" + strings.Repeat("))", 8),
+		"earliest(" + strings.Repeat("1d,", 1000) + "1d)", strings.Repeat("latest(", 2000),
+	} {
+		f.Add(text)
+	}
+	marks := retention.Marks{retention.Created: t0, retention.Touched: t0.Add(time.Hour), "closed": t0.Add(day)}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, ok := nativeParse(t, text, nativeBytes, retention.Parse, retention.Policy.Equal)
+		if !ok {
+			return
+		}
+		must(t, p.Validate())
+		if length, err := retention.ParsePeriod(text); err == nil && !p.Equal(retention.Relative(length)) {
+			t.Fatalf("%q is the period %v but the policy %v", text, length, p)
+		}
+		if at, ok := p.Deadline(marks); ok && !at.After(time.Time{}) {
+			t.Fatalf("the deadline of %v wrapped to %v", p, at)
+		}
+	})
+}
+
+func FuzzPeriod(f *testing.F) {
+	for _, text := range []string{
+		"30d", "1y6mo", "1 year, 6 months and 2 weeks", "P1Y2M3W4DT5H6M7.000000008S", "1.5h", "1y5m7d", "0", "-1s",
+		"\ufeff1.5\u00b5s\r\n", "10000y", "3652425d", "9223372036854775808ns", "0." + strings.Repeat("0", 4000) + "1s",
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, ok := nativeParse(t, text, nativeBytes, retention.ParsePeriod, func(p, q retention.Period) bool { return p == q })
+		if !ok {
+			return
+		}
+		must(t, retention.Relative(p).Validate())
+		later, earlier := p.AddTo(t0), p.SubtractFrom(t0)
+		if zero := p == (retention.Period{}); later.After(t0) == zero || earlier.Before(t0) == zero || later.Year() > t0.Year()+10_000 {
+			t.Fatalf("%v leads from %v on to %v, and back to %v", p, t0, later, earlier)
+		}
+	})
+}
+
+func FuzzWindow(f *testing.F) {
+	springForward := time.Date(2026, 3, 8, 6, 0, 0, 0, time.UTC).Unix()
+	for _, text := range []string{
+		"always", "Sat,Sun 02:00-04:00 Europe/Berlin", "Mon-Fri 22:00-06:00 UTC", "Sun 02:00-02:30 America/New_York",
+		"Friday to Monday 10pm-6am America/New_York", "02:00-04:00 +05:30", "Sun UTC", "weekdays 9:30am\u20135pm (UTC-8)",
+		"Fri Pacific/Apia", "01:45-02:15 Australia/Lord_Howe", strings.Repeat("Mon,", 1000) + "Tue UTC",
+	} {
+		f.Add(text, springForward)
+	}
+	f.Fuzz(func(t *testing.T, text string, second int64) {
+		const span = 253402300800 // from 1970 to the year 10000
+		from := time.Unix(int64(uint64(second)%span), 0)
+		w, ok := nativeParse(t, text, nativeZoneBytes, retention.ParseWindow, func(v, w retention.Window) bool {
+			return v.Next(from).Equal(w.Next(from))
+		})
+		if !ok {
+			return
+		}
+		// A change of the clocks can swallow one opening, but not two.
+		next := w.Next(from)
+		if next.Before(from) || next.Sub(from) > 15*day || !w.Next(next).Equal(next) {
+			t.Fatalf("after %v, %v opens at %v, and after that at %v", from, w, next, w.Next(next))
+		}
+		for _, closed := range []time.Time{from.Add(next.Sub(from) / 2), next.Add(-1)} {
+			if next.After(from) && !w.Next(closed).Equal(next) {
+				t.Fatalf("%v opens at %v after %v, but at %v after %v", w, next, from, w.Next(closed), closed)
+			}
+		}
+	})
+}
+
+// nativeSeal appends the checksum that docs/formats.md describes.
+func nativeSeal(key string, body []byte) []byte {
+	sum := crc32.Checksum(append([]byte(key), body...), crc32.MakeTable(crc32.Castagnoli))
+	return binary.BigEndian.AppendUint32(bytes.Clone(body), sum)
+}
+
+// nativeRecords returns a record of each shape.
+func nativeRecords() []driver.Record {
+	at := driver.At(t0)
+	plain := driver.Record{Key: "key", Generation: 1, Value: []byte("value"), Policy: retention.Idle(time.Hour)}
+	tied := plain
+	tied.Policy = retention.Earliest(retention.Absolute(t0), retention.Since("closed", retention.Years(7)))
+	tied.Marks.Set("closed", at)
+	tied.Claim = driver.Claim{Life: 1, Holder: 2, Lease: at, Stage: "warned"}
+	tied.Tied = &driver.Ties{
+		NotBefore: retention.Relative(day),
+		Holds:     []string{"audit", "legal"},
+		Stages: []driver.Stage{
+			{Name: "warned", Before: retention.Days(3), Required: true, At: at, Try: driver.Try{Attempts: 1, LastError: "no mail"}},
+			{Name: "closed", Policy: retention.Idle(day)},
+		},
+		Edges: [driver.NumKinds][]string{{"a", "b"}, {"c"}},
+		Drain: driver.Drain{Since: at, Order: 3},
+	}
+	return []driver.Record{plain, tied, {Key: "\x00\xff", Delivery: driver.Delivery{Claim: driver.Claim{Life: 3, Void: true}}}}
+}
+
+func FuzzRecord(f *testing.F) {
+	for _, r := range nativeRecords() {
+		data := format.Append(nil, &r)
+		if _, ok := nativeDecode(r.Key, nativeSeal(r.Key, data[:len(data)-crc32.Size])); !ok {
+			f.Fatalf("the documented checksum does not seal %+v", r)
+		}
+		f.Add(r.Key, data)
+		f.Add(r.Key, data[:len(data)-crc32.Size])
+	}
+	f.Fuzz(func(t *testing.T, key string, data []byte) {
+		// Hardly any mutation keeps a checksum right, so the input also gets a new one.
+		for _, data := range [][]byte{data, nativeSeal(key, data)} {
+			var r driver.Record
+			var ok bool
+			nativeBounded(t, nativeBytes, len(key)+len(data), func() { r, ok = nativeDecode(key, data) })
+			if !ok {
+				if !reflect.DeepEqual(r, driver.Record{Key: key, Unreadable: r.Unreadable}) {
+					t.Fatalf("an unreadable record has fields set: %+v", r)
+				}
+				continue
+			}
+			if !bytes.Equal(data, nativeSeal(key, data[:len(data)-crc32.Size])) {
+				t.Fatal("a record with a wrong checksum was read")
+			}
+			if again, _ := nativeDecode(key, format.Append(nil, &r)); !reflect.DeepEqual(again, r) {
+				t.Fatalf("written again,\n%+v reads as\n%+v", r, again)
+			}
+		}
+	})
+}
+
+func nativeDecode(key string, data []byte) (driver.Record, bool) {
+	r := driver.Record{Key: key}
+	format.Decode(&r, data)
+	return r, r.Unreadable == nil
+}
