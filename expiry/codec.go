@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 
 	"github.com/lapse/lapse/internal/rules"
 )
@@ -36,17 +37,21 @@ func (e *Engine[V]) encode(v V) (any, error) {
 	return bytes.Clone(data), nil // the Codec may use its buffer again
 }
 
-func (e *Engine[V]) decode(stored any) (V, error) {
+func (e *Engine[V]) decode(stored any) (v V, err error) {
 	if e.cfg.Store == nil {
-		v, _ := stored.(V) // fails only for a nil of an interface type
+		v, _ = stored.(V) // fails only for a nil of an interface type
 		return v, nil
 	}
+	defer func() {
+		if p := recover(); p != nil { // one bad value must not end a list or a batch
+			err = &panicError{value: p, stack: debug.Stack()}
+		}
+		if err != nil {
+			err = fmt.Errorf("decode the value: %w", err)
+		}
+	}()
 	data, _ := stored.([]byte)
-	v, err := e.cfg.Codec.Decode(bytes.Clone(data)) // the value may keep it
-	if err != nil {
-		err = fmt.Errorf("decode the value: %w", err)
-	}
-	return v, err
+	return e.cfg.Codec.Decode(bytes.Clone(data)) // the value may keep it
 }
 
 type jsonCodec[V any] struct{}

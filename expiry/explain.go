@@ -15,6 +15,7 @@ import (
 // An Explanation answers two questions about an object: when does it go, and why
 // is it still here? String answers them in words. It never holds the value.
 type Explanation struct {
+	Now    time.Time // when it was true, on the clock that decides
 	Key    string
 	Phase  Phase
 	Policy retention.Policy
@@ -65,6 +66,7 @@ func (e *Engine[V]) Explain(ctx context.Context, key string) (Explanation, error
 	now := c.tx.Now()
 	try, _ := rules.CurrentTry(&f.Record)
 	x := Explanation{
+		Now:        now.Time(),
 		Key:        key,
 		Phase:      phases[f.Phase(now)],
 		Policy:     f.Policy,

@@ -19,6 +19,7 @@ type Query struct {
 	Hold   string    // it has this hold
 	Phase  Phase     // the object is in this phase
 	DueBy  time.Time // the object has a deadline, and it is no later than this
+	Held   bool      // it has some hold
 }
 
 func (q *Query) filter() (driver.Filter, error) {
@@ -26,7 +27,7 @@ func (q *Query) filter() (driver.Filter, error) {
 	if phase < 0 {
 		return driver.Filter{}, rules.Invalidf("Query.Phase %.40q is none of %q", q.Phase, phases[driver.Live:])
 	}
-	f := driver.Filter{Prefix: q.Prefix, Hold: q.Hold, Phase: driver.Phase(phase)}
+	f := driver.Filter{Prefix: q.Prefix, Hold: q.Hold, Held: q.Held, Phase: driver.Phase(phase)}
 	f.Targets[driver.Owns], f.Targets[driver.Uses] = q.Owner, q.Uses
 	if !q.DueBy.IsZero() {
 		if f.DueBy = driver.Sooner(driver.At(q.DueBy), driver.Last); !f.DueBy.InRange() {

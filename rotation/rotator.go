@@ -85,6 +85,10 @@ func (r *Rotator[V]) Run(ctx context.Context) error { return r.engine.Run(ctx) }
 // steps it took, failed ones included. See [expiry.Engine.RunDue].
 func (r *Rotator[V]) RunDue(ctx context.Context) (int, error) { return r.engine.RunDue(ctx) }
 
+// Stats describes the Rotator's own Engine, for monitoring. A Generate or OnDestroy
+// that keeps failing shows in Retrying and OldestDue.
+func (r *Rotator[V]) Stats(ctx context.Context) (expiry.Stats, error) { return r.engine.Stats(ctx) }
+
 // Define creates a series, or changes its plan. A changed plan counts from the
 // same times, so Define can be called at every start. A version that has already
 // retired lingers for the longer of the old Linger and the new.

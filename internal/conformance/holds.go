@@ -240,6 +240,16 @@ var holdCases = []testCase{
 		})
 		r.wantFiresAt(at(day+time.Hour), "a")
 	}},
+	{"ListFindsTheObjectsWithAnyHold", func(r *rig) {
+		r.putAll(dueAt(day), "a", "b", "released", "used", "free")
+		r.declare(user("u", "used"))
+		r.hold("a", "legal")
+		r.hold("b", "audit")
+		r.hold("released", "legal")
+		r.release("released", "legal")
+		r.wantListed(expiry.Query{Held: true}, "a", "b")
+		r.wantListed(expiry.Query{Held: true, DueBy: at(day), Prefix: "b"}, "b")
+	}},
 	{"AHeldOwnersCascadeDatesFromItsRelease", func(r *rig) {
 		r.open(config{Grace: day})
 		d := staged(retention.Never(), stageAt("backup", 6*time.Hour))

@@ -10,6 +10,7 @@ type Filter struct {
 	Prefix  string
 	Targets [NumKinds]string // the object has an edge of that kind to this key
 	Hold    string
+	Held    bool
 	Phase   Phase
 	DueBy   Instant // if set, a scan goes in order of Deadline
 }
@@ -30,6 +31,7 @@ func (f *Filter) Match(r *Record, now Instant) bool {
 	}
 	return r.Exists() &&
 		(f.Hold == "" || contains(ties.Holds, f.Hold)) &&
+		(!f.Held || len(ties.Holds) > 0) &&
 		(f.Phase == Absent || f.Phase == r.Phase(now)) &&
 		(f.DueBy.IsZero() || r.Deadline.Reached(f.DueBy))
 }

@@ -16,8 +16,10 @@ func (s *Store) Scan(ctx context.Context, f *driver.Filter, c *driver.Cursor) (d
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	page := driver.Page{Now: s.nowLocked()}
+	matchesPlain := !f.Held && f.Hold == "" && (f.Phase == driver.Absent || f.Phase == driver.Live || f.Phase == driver.Due)
 	visit := func(key string, e *entry, wake time.Time, rank uint64) {
-		if !strings.HasPrefix(key, f.Prefix) { // spares a search the unpacking
+		// A search rules most records out without unpacking them.
+		if !strings.HasPrefix(key, f.Prefix) || e.extra == nil && !matchesPlain {
 			return
 		}
 		r := driver.Record{Key: key}

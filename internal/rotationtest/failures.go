@@ -39,6 +39,15 @@ func (r *rig) wantOneRequest(requests []rotation.Request, n int) {
 }
 
 var failureCases = []testCase{
+	{"StatsShowAGenerateThatKeepsFailing", func(r *rig) {
+		r.define(monthly)
+		r.generateAnswers(errBoom)
+		r.goTo(20 * day)
+		s, err := r.rot.Stats(r.ctx)
+		r.must(err)
+		equal(r, "Retrying", s.Retrying, 1)
+		equal(r, "OldestDue", s.OldestDue, at(15*day))
+	}},
 	{"GenerateIsRetriedWithTheSameRequestWhileTheActiveVersionStays", func(r *rig) {
 		r.eachFailure(func(r *rig, fail func() error) {
 			r.define(monthly)
