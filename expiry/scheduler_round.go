@@ -12,10 +12,13 @@ const (
 
 	// schedMaxSkips is how many waiting keys a round passes in one hold of the lock.
 	schedMaxSkips = 256
+
+	// schedMaxHosts is how many newcomers to a round may let others in.
+	schedMaxHosts = 1024
 )
 
 // A schedRound is one pass, in order, over a Scheduler's due keys. It ends because
-// it has finitely many keys of its own, and only they let newcomers in.
+// it has finitely many keys of its own, and only they and the hosts let newcomers in.
 type schedRound[K comparable] struct {
 	active    bool
 	newcomers uint64 // ranks from here on were given out during the round
@@ -24,12 +27,30 @@ type schedRound[K comparable] struct {
 	deadline time.Time
 	rank     uint64
 
-	current K    // the key delivered last
-	open    bool // whether current is one of the round's own
+	current K              // the key delivered last
+	open    bool           // whether current lets newcomers in
+	hosts   map[K]struct{} // the first newcomers delivered, which may not join again
 }
 
 // admits reports whether key, if it is scheduled now, may join the round.
-func (r *schedRound[K]) admits(key K) bool { return r.open && key != r.current }
+func (r *schedRound[K]) admits(key K) bool {
+	if !r.open || key == r.current {
+		return false
+	}
+	_, again := r.hosts[key]
+	return !again
+}
+
+// enter notes that key is about to be delivered.
+func (r *schedRound[K]) enter(key K, own bool) {
+	r.current, r.open = key, own || len(r.hosts) < schedMaxHosts
+	if r.open && !own {
+		if r.hosts == nil {
+			r.hosts = make(map[K]struct{})
+		}
+		r.hosts[key] = struct{}{}
+	}
+}
 
 // beginRound reports whether the caller may, and so must, call runRound.
 func (s *Scheduler[K]) beginRound() bool {
@@ -38,14 +59,15 @@ func (s *Scheduler[K]) beginRound() bool {
 	if s.round.active {
 		return false
 	}
-	s.round = schedRound[K]{active: true, newcomers: s.rank}
+	s.round.active, s.round.newcomers = true, s.rank
 	return true
 }
 
 func (s *Scheduler[K]) endRound() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.round = schedRound[K]{}
+	clear(s.round.hosts)
+	s.round = schedRound[K]{hosts: s.round.hosts}
 }
 
 // runRound delivers due keys until ctx ends or none is left, and counts them.
@@ -84,7 +106,8 @@ func (s *Scheduler[K]) take(limit time.Time) (key K, deadline time.Time, ok, mor
 		r.deadline, r.rank = at, rank
 		own := rank < r.newcomers
 		if own || rank&schedWaits == 0 {
-			r.current, r.open, ok = k, own, true
+			r.enter(k, own)
+			ok = true
 			return false
 		}
 		skips++

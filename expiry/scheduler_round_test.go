@@ -134,8 +134,27 @@ func TestSchedulerRunDueReturnsThoughKeysRescheduleEachOther(t *testing.T) {
 	r.on["ping"] = func() { r.After("pong", 0) }
 	r.on["pong"] = func() { r.After("ping", 0) }
 	r.After("ping", 0)
-	r.wantDue("ping", "pong")
-	r.wantDue("ping", "pong")
+	r.wantDue("ping", "pong", "ping")
+	r.wantDue("pong", "ping", "pong")
+}
+
+func TestSchedulerKeepsAChainOfOverdueKeysInOrder(t *testing.T) {
+	r := newSchedRig(t)
+	r.After("a", -4*time.Second)
+	r.After("d", -time.Second)
+	r.on["a"] = func() { r.After("b", -3*time.Second) }
+	r.on["b"] = func() { r.After("c", -2*time.Second) }
+	r.wantDue("a", "b", "c", "d")
+}
+
+func TestSchedulerRunDueReturnsThoughAChainOfNewKeysIsEndless(t *testing.T) {
+	var s *expiry.Scheduler[int]
+	s = schedNew(t, clock.NewManual(schedT0), func(key int, _ time.Time) { s.After(key+1, 0) })
+	s.After(0, 0)
+	n := s.RunDue()
+	if _, ok := s.Deadline(n); n < 1000 || !ok {
+		t.Errorf("RunDue delivered %d keys, and the next is scheduled: %v", n, ok)
+	}
 }
 
 func TestSchedulerRunDueReturnsThoughTimePasses(t *testing.T) {
