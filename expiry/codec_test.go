@@ -155,7 +155,9 @@ func TestACodecSharesNoBytesWithTheStore(t *testing.T) {
 func withBadValues(t *testing.T, cfg config, f func(*bubble, *pickyCodec)) {
 	t.Helper()
 	codec := new(pickyCodec)
-	cfg.Codec = codec
+	if cfg.Codec == nil {
+		cfg.Codec = codec
+	}
 	inBubble(t, newFakeStore(0).under(cfg), func(b *bubble) {
 		for _, key := range []string{"bad1", "a", "bad2", "b"} {
 			must(b.T, b.e.Put(b.Context(), object{Key: key, Value: key, Policy: retention.Absolute(b.start)}))
@@ -226,6 +228,29 @@ func TestAValueThatDoesNotDecodeIsLeftOutOfItsBatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A panickyCodec panics where a pickyCodec fails.
+type panickyCodec struct{ pickyCodec }
+
+func (c *panickyCodec) Decode(data []byte) (string, error) {
+	v, err := c.pickyCodec.Decode(data)
+	if err != nil {
+		panic(err)
+	}
+	return v, nil
+}
+
+func TestAPanicInDecodeFailsOnlyItsObject(t *testing.T) {
+	cfg := config{Codec: new(panickyCodec), OnExpireBatch: func(context.Context, []event) error { return nil }}
+	withBadValues(t, cfg, func(b *bubble, _ *pickyCodec) {
+		b.run()
+		b.wantCalls("a,b@0s")
+		b.wantObjects(2)
+		if _, err := b.e.Get(b.Context(), "bad1"); err == nil || !strings.Contains(err.Error(), "panic: boom") {
+			b.Errorf("Get returned %v, want the panic as an error", err)
+		}
+	})
 }
 
 func TestABatchOfOnlyBadValuesCallsNoHandler(t *testing.T) {
