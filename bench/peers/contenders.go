@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -100,7 +99,7 @@ func (t schedulerTimers[K]) Add(key K, _ time.Time, ttl time.Duration)  { t.s.Af
 func (t schedulerTimers[K]) Move(key K, _ time.Time, ttl time.Duration) { t.s.After(key, ttl) }
 func (t schedulerTimers[K]) Cancel(key K)                               { t.s.Cancel(key) }
 func (t schedulerTimers[K]) Run(ctx context.Context)                    { must(t.s.Run(ctx)) }
-func (t schedulerTimers[K]) Settle()                                    {}
+func (t schedulerTimers[K]) Settle()                                    { t.s.Len() } // makes the queued changes
 func (t schedulerTimers[K]) Len() int                                   { return t.s.Len() }
 
 // A yardstick adapts the keyed timers of bench/internal.
@@ -109,6 +108,7 @@ type yardstick[K comparable] struct {
 		At(K, time.Time) error
 		Cancel(K) bool
 		Run(context.Context) error
+		Len() int
 	}
 }
 
@@ -118,16 +118,7 @@ func (t yardstick[K]) Move(key K, _ time.Time, ttl time.Duration) { t.At(key, ti
 func (t yardstick[K]) Cancel(key K)                               { t.ts.Cancel(key) }
 func (t yardstick[K]) Run(ctx context.Context)                    { must(t.ts.Run(ctx)) }
 func (t yardstick[K]) Settle()                                    {}
-
-// Len looks at the map itself, since a count kept here would prove nothing.
-// Cancelling the zero key, which is never in use, passes through the map's lock,
-// and so orders the look with the deliveries before and after it.
-func (t yardstick[K]) Len() int {
-	var unused K
-	t.ts.Cancel(unused)
-	defer t.ts.Cancel(unused)
-	return reflect.ValueOf(t.ts).Elem().FieldByName("byKey").Len()
-}
+func (t yardstick[K]) Len() int                                   { return t.ts.Len() }
 
 // afterFuncTimers does not read the clock, because its At does.
 type afterFuncTimers[K comparable] struct{ yardstick[K] }

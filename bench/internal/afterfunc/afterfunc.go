@@ -64,6 +64,13 @@ func (ts *Timers[K]) Cancel(key K) bool {
 	return ok
 }
 
+// Len returns the number of keys that are scheduled.
+func (ts *Timers[K]) Len() int {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return len(ts.byKey)
+}
+
 // Run waits for ctx to end, and returns nil. Keys fire with or without it; but
 // at its end it cancels them all, or the runtime would hold them until they did.
 func (ts *Timers[K]) Run(ctx context.Context) error {

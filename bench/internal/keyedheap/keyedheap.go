@@ -60,6 +60,13 @@ func (ts *Timers[K]) Cancel(key K) bool {
 	return ok
 }
 
+// Len returns the number of keys that are scheduled.
+func (ts *Timers[K]) Len() int {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return len(ts.byKey)
+}
+
 // Run delivers keys until ctx ends, and returns nil.
 func (ts *Timers[K]) Run(ctx context.Context) error {
 	alarm := time.NewTimer(time.Hour)
