@@ -29,7 +29,8 @@ jobs:
         with:
           go-version: ${{ matrix.go }}
           cache-dependency-path: "**/go.sum"
-      - name: Cache the linter
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Cache the tools
         uses: actions/cache@v4
         with:
           path: ~/.cache/lapse
