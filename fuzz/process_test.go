@@ -20,18 +20,13 @@ import (
 	"github.com/lapse/lapse/internal/pgtest"
 )
 
-// patience bounds each wait for another process, on a machine that may be busy.
-const patience = time.Minute
-
-// rounds returns short, or long if LAPSE_LONG is set. It skips the test under -short.
-func rounds(t *testing.T, short, long int) int {
-	if testing.Short() {
+// rounds skips the test under -short.
+func rounds(t *testing.T, usual, long int) int {
+	n := effort(0, usual, long)
+	if n == 0 {
 		t.Skip("starts real processes")
 	}
-	if os.Getenv("LAPSE_LONG") == "1" {
-		return long
-	}
-	return short
+	return n
 }
 
 // A process is a worker that this test started.
@@ -86,15 +81,6 @@ func startWorker(t *testing.T, orders workerOrders, record func(note)) *process 
 func (p *process) signal(s os.Signal) {
 	p.t.Helper()
 	must(p.t, p.cmd.Process.Signal(s))
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("waited %v for %s", patience, what)
-		}
-	}
 }
 
 // finish delivers all that the workers have left to fall due, and audits the ledger.

@@ -1,0 +1,240 @@
+package fuzz
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
+)
+
+// A raceObject is the state of one key of an Engine. Its policy is Idle if it is
+// relative, and otherwise Absolute.
+type raceObject struct {
+	exists, claimed   bool
+	value, hold       string
+	relative, forced  bool
+	seconds           int
+	touched, forcedAt int
+}
+
+func (o raceObject) deadline() int {
+	if o.relative {
+		return o.touched + o.seconds
+	}
+	return o.seconds
+}
+
+func (o raceObject) phase(now int) expiry.Phase {
+	switch {
+	case o.claimed:
+		return expiry.Expiring
+	case now < o.deadline() && (!o.forced || now < o.forcedAt):
+		return expiry.Live
+	case o.hold != "":
+		return expiry.Blocked
+	}
+	return expiry.Due
+}
+
+var raceObjectSpec raceSpec[raceObject] = func(o raceObject, c raceCall, now int) (raceObject, raceAnswer) {
+	switch {
+	case !o.exists && c.Op == "Put":
+		o = raceObject{exists: true, touched: now}
+	case !o.exists:
+		return o, raceAnswer{Err: expiry.ErrNotFound}
+	case c.Op == "Get":
+		return o, raceAnswer{Value: o.value, Holds: o.hold, Deadline: o.deadline(), Phase: o.phase(now)}
+	case c.Op == "succeed":
+		return raceObject{}, raceAnswer{OK: o.claimed}
+	case c.Op == "fail":
+		answer := raceAnswer{OK: o.claimed}
+		o.claimed = false
+		return o, answer
+	case o.claimed:
+		return o, raceAnswer{Err: expiry.ErrExpiring}
+	case o.hold != "" && (c.Op == "Expire" || c.Op == "Remove"):
+		return o, raceAnswer{Err: expiry.ErrHeld}
+	}
+	return o.change(c, now)
+}
+
+// change applies a call to an object that exists and is not claimed.
+func (o raceObject) change(c raceCall, now int) (_ raceObject, a raceAnswer) {
+	switch c.Op {
+	case "claim":
+		a = raceAnswer{OK: o.phase(now) == expiry.Due, Value: o.value, Deadline: o.deadline()}
+		o.claimed = true
+	case "Put":
+		o.value = c.Value
+		fallthrough
+	case "SetPolicy":
+		if o.relative != c.Relative || o.seconds != c.Seconds {
+			o.relative, o.seconds, o.forced, o.forcedAt = c.Relative, c.Seconds, false, 0
+		}
+	case "Touch":
+		if o.phase(now) == expiry.Due {
+			return o, raceAnswer{Err: expiry.ErrExpired}
+		}
+		o.touched = max(o.touched, now)
+		a.Deadline = o.deadline()
+	case "Hold":
+		o.hold = c.Hold
+	case "Release":
+		o.hold = ""
+	case "Expire":
+		if !o.forced || now < o.forcedAt {
+			o.forced, o.forcedAt = true, now
+		}
+	case "Remove":
+		o = raceObject{}
+	}
+	return o, a
+}
+
+// raceEngines are the replicas of one Engine in a race.
+type raceEngines struct {
+	*race
+	replicas []*expiry.Engine[string]
+	idle     sync.Map // by key, the raceMoment when its handler last returned
+}
+
+func newRaceEngines(r *race, stores ...expiry.Store) *raceEngines {
+	re := &raceEngines{race: r}
+	for _, store := range stores {
+		e, err := expiry.New(r.Context(), config{
+			OnExpire: re.onExpire, Clock: r.clock, Store: store, Name: "race", Workers: 2,
+			Backoff: func(int) time.Duration { return time.Second }, Logger: slog.New(slog.DiscardHandler),
+		})
+		must(r, err)
+		re.replicas = append(re.replicas, e)
+	}
+	return re
+}
+
+// onExpire records a claim, which was made some time before it was called, and a
+// result, which is stored some time after it returns.
+func (r *raceEngines) onExpire(_ context.Context, ev event) (err error) {
+	idle, _ := r.idle.LoadOrStore(ev.Key, raceMoment{})
+	claim := raceAnswer{OK: true, Value: ev.Value, Deadline: raceSecond(ev.Deadline)}
+	r.record(raceEntry{raceCall{Op: "claim", Key: ev.Key}, claim, idle.(raceMoment), r.moment()})
+	result := raceCall{Op: "succeed", Key: ev.Key}
+	if r.linger()%3 == 0 {
+		result.Op, err = "fail", errBoom
+	}
+	end := r.moment()
+	r.idle.Store(ev.Key, end)
+	r.record(raceEntry{result, raceAnswer{OK: true}, end, raceUnseen(end)})
+	return err
+}
+
+func (r *raceEngines) do(caller int, c raceCall) (a raceAnswer) {
+	ctx, e := r.Context(), r.replicas[caller%len(r.replicas)]
+	policy := retention.Absolute(raceTime(c.Seconds))
+	if c.Relative {
+		policy = retention.Idle(time.Duration(c.Seconds) * time.Second)
+	}
+	switch c.Op {
+	case "Put":
+		a.Err = e.Put(ctx, object{Key: c.Key, Value: c.Value, Policy: policy})
+	case "SetPolicy":
+		a.Err = e.SetPolicy(ctx, c.Key, policy)
+	case "Touch":
+		deadline, err := e.Touch(ctx, c.Key)
+		a = raceAnswer{Err: err, Deadline: raceSecond(deadline)}
+	case "Hold":
+		a.Err = e.Hold(ctx, c.Key, c.Hold)
+	case "Release":
+		a.Err = e.Release(ctx, c.Key, c.Hold)
+	case "Expire":
+		a.Err = e.Expire(ctx, c.Key)
+	case "Remove":
+		a.Err = e.Remove(ctx, c.Key)
+	case "Get":
+		s, err := e.Get(ctx, c.Key)
+		a = raceAnswer{Err: err, Value: s.Value, Holds: strings.Join(s.Holds, ","), Deadline: raceSecond(s.Deadline), Phase: s.Phase}
+		if a.Phase == expiry.Retrying {
+			a.Phase = expiry.Due
+		}
+	}
+	if errors.Is(a.Err, expiry.ErrExpiring) {
+		r.contested.Add(1)
+	}
+	for _, known := range []error{expiry.ErrNotFound, expiry.ErrExpired, expiry.ErrExpiring, expiry.ErrHeld} {
+		if errors.Is(a.Err, known) {
+			return raceAnswer{Err: known}
+		}
+	}
+	return a
+}
+
+func (r *raceEngines) ask(c raceCall) raceAnswer {
+	return r.call(c, func(c raceCall) raceAnswer { return r.do(0, c) })
+}
+
+// raceReplicas has callers race Run, with a replica on each store. Each race ends
+// when all its objects have gone, so no claim is left without a handler.
+func raceReplicas(t *testing.T, deliveries int64, stores ...expiry.Store) {
+	ops := []string{"Put", "Put", "Put", "SetPolicy", "Touch", "Touch", "Hold", "Release", "Release", "Expire", "Remove", "Get", "Get"}
+	raceUntil(t, deliveries, raceObjectSpec, func(r *race, seed uint64) {
+		re := newRaceEngines(r, stores...)
+		for _, e := range re.replicas {
+			defer churnRun(t, e.Run)()
+		}
+		r.run(seed, ops, re.do)
+		for _, key := range raceKeys {
+			re.ask(raceCall{Op: "Release", Key: key, Hold: "legal"})
+			await(t, key+" to go", func() bool {
+				r.clock.Advance(time.Second)
+				return errors.Is(re.ask(raceCall{Op: "Get", Key: key}).Err, expiry.ErrNotFound)
+			})
+		}
+	})
+}
+
+func TestEngineIsLinearizable(t *testing.T) {
+	t.Parallel()
+	t.Run("memory", func(t *testing.T) {
+		t.Parallel()
+		synctest.Test(t, func(t *testing.T) { raceReplicas(t, effort[int64](200, 2000, 100_000), nil) })
+	})
+	t.Run("bolt", func(t *testing.T) {
+		t.Parallel()
+		synctest.Test(t, func(t *testing.T) { raceReplicas(t, effort[int64](30, 200, 10_000), boltSite(t).reopen()) })
+	})
+}
+
+func TestTwoReplicasAreLinearizable(t *testing.T) {
+	t.Parallel()
+	one := postgresSite(t)
+	one.Postgres.Poll = 50 * time.Millisecond
+	raceReplicas(t, effort[int64](30, 200, 10_000), one.reopen(), newSite(t, one.address).reopen())
+}
+
+func TestAForgedHistoryOfAnEngineIsNotLinearizable(t *testing.T) {
+	r := newRaceEngines(newRace(t), nil)
+	close(r.pulse)
+	for _, op := range []string{"Put", "Hold", "Expire", "Touch", "Release"} {
+		r.ask(raceCall{Op: op, Key: "a", Value: "new", Hold: "legal", Seconds: 1})
+	}
+	r.clock.Advance(time.Second)
+	_, err := r.replicas[0].RunDue(t.Context())
+	must(t, err)
+	r.ask(raceCall{Op: "Get", Key: "a"})
+	raceObjectSpec.wantForgeriesRefused(r.race, map[string]raceForgery{
+		"a delivery while held":         raceWithout("Release"),
+		"an end without a handler":      raceWithout("claim"),
+		"two handlers at once":          raceTwice("claim"),
+		"an early delivery":             raceEdited("claim", func(e *raceEntry) { e.end.second-- }),
+		"a delivery of an old value":    raceEdited("claim", func(e *raceEntry) { e.answer.Value = "old" }),
+		"an end after a failed handler": raceEdited("succeed", func(e *raceEntry) { e.Op = "fail" }),
+		"an Expire that beats a hold":   raceEdited("Expire", func(e *raceEntry) { e.answer.Err = nil }),
+		"an ErrExpiring with no claim":  raceEdited("Touch", func(e *raceEntry) { e.answer = raceAnswer{Err: expiry.ErrExpiring} }),
+	})
+}
