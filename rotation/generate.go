@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -79,8 +78,10 @@ type generated[V any] struct {
 // receive stores a generated value.
 func (c *change[V]) receive(g *generated[V], promote bool) {
 	s, ok := c.get(versionKey(c.Name, g.Number))
-	switch {
-	case !ok || s.Value.version.ID != g.Token || s.Phase == expiry.Expiring:
+	switch ok = ok && s.Value.version.ID == g.Token; {
+	case ok && s.Value.has(g.value): // a commit that seemed to fail did not
+		return
+	case !ok || s.Phase == expiry.Expiring:
 		// Another replica's value has lived its whole life meanwhile.
 		v := version{Series: c.Name, Number: g.Number, ID: g.Token, State: Retired, RetiredAt: c.now}
 		c.put(expiry.Object[record[V]]{
@@ -90,10 +91,7 @@ func (c *change[V]) receive(g *generated[V], promote bool) {
 		})
 		return
 	case s.Value.version.State != "":
-		if !slices.ContainsFunc(s.Value.values, func(v V) bool { return reflect.DeepEqual(v, g.value) }) {
-			s.Value.values = append(slices.Clip(s.Value.values), g.value)
-			c.put(s.Object)
-		}
+		c.addLoser(s.Object, g.value)
 		return
 	}
 	c.publish(g.Number, g.Token, g.value)
@@ -111,6 +109,14 @@ func (c *change[V]) receive(g *generated[V], promote bool) {
 	}
 	c.advance()
 	c.save()
+}
+
+// addLoser gives a version a value that lost the race to be its own.
+func (c *change[V]) addLoser(o expiry.Object[record[V]], value V) {
+	if !o.Value.has(value) {
+		o.Value.values = append(slices.Clip(o.Value.values), value)
+		c.put(o)
+	}
 }
 
 // turns lets one goroutine at a time generate each version, and keeps a value that

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -68,6 +69,36 @@ func TestTheValueThatLosesARaceIsDestroyedButNotBeforeTheWinner(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestALoserThatArrivesAsTheWinnerIsSparedIsSparedToo(t *testing.T) {
+	ctx, now := t.Context(), clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	must := func(_ any, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var destroyed []string
+	r, err := New(ctx, Config[string]{Clock: now, OnDestroy: func(_ context.Context, v Version[string]) error {
+		destroyed = append(destroyed, v.Value)
+		return nil
+	}})
+	must(r, err)
+	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(1)}))
+	must(r.Offer(ctx, "keys", Candidate[string]{ID: "1", Value: "winner"}))
+	must(r.Offer(ctx, "keys", Candidate[string]{ID: "2", Value: "next", ActivateBy: now.Now()}))
+	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(2)}))
+	must(r.RunDue(ctx))
+
+	// The next handler, which is the winner's, stores the loser.
+	r.turns.keys[versionKey("keys", 1)] = &turn[string]{unsaved: &generated[string]{Request{"keys", 1, "1"}, "loser"}}
+	for day, want := range [][]string{nil, {"winner", "loser"}} {
+		now.Advance(24 * time.Hour)
+		if must(r.RunDue(ctx)); !slices.Equal(destroyed, want) {
+			t.Fatalf("after day %d, %q are destroyed, want %q", day+1, destroyed, want)
+		}
 	}
 }
 

@@ -47,8 +47,8 @@ func retried(err error) error { return errors.New(err.Error()) }
 func (r *Rotator[V]) onExpire(ctx context.Context, ev expiry.Event[record[V]]) error {
 	r.storeLeftovers(ctx)
 	v := &ev.Value.version
-	if ev.Key != v.key() { // a stray
-		return r.destroy(ctx, &ev.Value)
+	if ev.Key != v.key() {
+		return r.endStray(ctx, &ev.Value)
 	}
 	var spared bool
 	err := r.change(ctx, v.Series, func(c *change[V]) error {
@@ -73,6 +73,27 @@ func (r *Rotator[V]) onExpire(ctx context.Context, ev expiry.Event[record[V]]) e
 		}
 		return nil
 	})
+}
+
+// endStray destroys a stray value, unless its version has been spared: then the
+// value joins that version.
+func (r *Rotator[V]) endStray(ctx context.Context, stray *record[V]) error {
+	var spared bool
+	err := r.engine.Update(ctx, func(tx *expiry.Tx[record[V]]) error {
+		c := change[V]{tx: tx}
+		s, ok := c.get(stray.version.key())
+		if spared = ok && s.Value.version.ID == stray.version.ID; spared {
+			c.addLoser(s.Object, stray.values[0])
+		}
+		return c.err
+	})
+	switch {
+	case errors.Is(err, expiry.ErrExpiring): // the version's handler has yet to decide
+		return expiry.Snooze(headStart)
+	case err != nil || spared:
+		return err
+	}
+	return r.destroy(ctx, stray)
 }
 
 // lingerLonger gives a retired version the plan's Linger, if that has grown since

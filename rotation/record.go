@@ -3,6 +3,8 @@ package rotation
 import (
 	"crypto/sha256"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/expiry"
@@ -45,7 +47,7 @@ func pinKey(series string, number int, holder string) string {
 	return fmt.Sprintf("pin/%d/%d/%s/%s", number, len(series), series, holder)
 }
 
-// strayKey is that of a value that was generated for a version that is gone.
+// strayKey is that of a value that was generated for a version that is gone, or going.
 func strayKey(token string) string { return "stray/" + token }
 
 // A record is the value of one of those objects, and has the fields of its kind.
@@ -88,6 +90,10 @@ type version struct {
 }
 
 func (v *version) key() string { return versionKey(v.Series, v.Number) }
+
+func (r *record[V]) has(value V) bool {
+	return slices.ContainsFunc(r.values, func(v V) bool { return reflect.DeepEqual(v, value) })
+}
 
 // public returns the version in r, with its ith value.
 func (r *record[V]) public(i int) Version[V] {
