@@ -65,14 +65,13 @@ func (c *call) transact(tx *driver.Tx) error {
 	return err
 }
 
-// commit runs apply in a transaction, and tells the loop of what it scheduled.
+// commit runs apply in a transaction, and tells the loop of what it scheduled. It
+// does so after an error too, since the store may have committed all the same.
 func (c *call) commit(h driver.Hint, apply func(*call) error) error {
 	c.apply = apply
-	if err := c.backend.Update(c.ctx, h, c.run); err != nil {
-		return err
-	}
+	err := c.backend.Update(c.ctx, h, c.run)
 	c.notify(c.wake)
-	return nil
+	return err
 }
 
 // update commits a change to the call's key.

@@ -157,9 +157,8 @@ func (e *Engine[V]) RunDue(ctx context.Context) (n int, err error) {
 		}
 	}
 	for more := true; more && err == nil; {
-		if err = d.step(ctx, true); err == nil {
-			d.notify(d.plan.wake)
-		}
+		err = d.step(ctx, true)
+		d.notify(d.plan.wake)
 		more = d.plan.again || len(d.ready) > 0
 		d.start(run)
 	}
