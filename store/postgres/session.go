@@ -23,15 +23,20 @@ type carried struct{ tx pgx.Tx }
 // [Store] commit or roll back with tx. They see what tx has written. tx must be on
 // the Store's database, and like tx the context serves one goroutine at a time.
 //
-// Each call runs in a savepoint, so one that is refused leaves tx usable. The
-// objects that a call reads or changes stay locked until tx ends, so keep tx short,
-// and do not call the Engine on them without this context meanwhile.
+// Each call runs in a savepoint, so one that is refused leaves tx usable. A change
+// locks its object, and others that it reads, such as owners, until tx ends. Do not
+// change them without this context meanwhile, and keep tx short: if a cascade or a
+// handler's result needs one of them, all delivery may wait, on every replica.
+//
+// Get, List and Explain lock nothing. To keep an object as it is until tx ends,
+// read it in an Update.
 //
 // A deadlock, or a serialization failure at REPEATABLE READ or SERIALIZABLE, comes
 // back as a [pgconn.PgError] with its usual code. The caller then runs its whole
 // transaction again.
 //
-// Run and RunDue never claim or settle events in tx.
+// Run and RunDue never claim or settle events in tx. A value that a Rotator
+// generates in tx is forgotten if tx rolls back, and never reaches OnDestroy.
 func WithTx(ctx context.Context, tx pgx.Tx) context.Context {
 	return context.WithValue(ctx, txKey{}, carried{tx})
 }

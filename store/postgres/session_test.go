@@ -115,6 +115,31 @@ func TestDeliveryNeitherJoinsNorWaitsForTheCallersTransaction(t *testing.T) {
 	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{}), "being held")
 }
 
+func TestOnlyAnUpdateLocksWhatItReadsInTheCallersTransaction(t *testing.T) {
+	s := openStore(t, Config{})
+	e := newEngine(t, s, engineConfig{})
+	put(t, e, inAnHour, "k")
+	ctx, tx := beginTx(t, s, pgx.ReadCommitted)
+	const unlocked = "(SELECT FROM {schema}.lapse_records FOR UPDATE SKIP LOCKED) AS free"
+
+	_, err := e.Get(ctx, "k")
+	must(t, err)
+	_, err = e.Explain(ctx, "k")
+	must(t, err)
+	wantKeys(t, listKeys(ctx, t, e, expiry.Query{}), "k")
+	if s.count(t, unlocked) != 1 {
+		t.Fatal("a read locked the object")
+	}
+
+	must(t, e.Update(ctx, func(tx *engineTx) error {
+		_, err := tx.Get("k")
+		return err
+	}))
+	removed := inBackground(t, s, func() error { return e.Remove(t.Context(), "k") })
+	must(t, tx.Commit(ctx))
+	must(t, receive(t, "the removal", removed))
+}
+
 func TestARaceWithTheCallersSnapshotIsASerializationFailure(t *testing.T) {
 	for _, level := range levels[1:] {
 		s := openStore(t, Config{})
