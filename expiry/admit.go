@@ -35,7 +35,7 @@ func (d *dispatcher[V]) claim(t *rules.Tx, tx *driver.Tx) {
 			return
 		}
 		switch {
-		case t.Advance(r, p.by):
+		case t.Advance(r, p.by, d.holder):
 			continue
 		case staged:
 			p.workers--

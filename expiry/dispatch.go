@@ -102,10 +102,16 @@ func (d *dispatcher[V]) step(ctx context.Context, claiming bool) error {
 	for _, ev := range d.plan.events {
 		d.seat(ev)
 	}
-	if !d.plan.again || !claiming {
+	if !d.plan.again || !claiming || d.renewalDue() {
 		d.closeBatch()
 	}
 	return nil
+}
+
+// renewalDue reports whether the batch that is filling must start, since only then
+// are its leases renewed.
+func (d *dispatcher[V]) renewalDue() bool {
+	return d.traits.Lease > 0 && d.filling != nil && time.Since(d.filling.claimed) >= d.traits.Lease/renewalsPerLease
 }
 
 func (d *dispatcher[V]) reportUnreadable(ctx context.Context) {

@@ -37,6 +37,8 @@ func (e *Engine[V]) work(ctx context.Context, j *job, done func(*job)) {
 		l := e.keepLease(ctx, j)
 		defer l.stop()
 		if ctx = l; l.left() <= 0 { // the object may have been held since
+			e.cfg.logger().WarnContext(run, "expiry: a lease ran out before its handler could start; the store is slow, or its Lease too short",
+				"key", j.events[0].Key)
 			return
 		}
 	}

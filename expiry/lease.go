@@ -12,16 +12,17 @@ import (
 
 var errLeaseLost = errors.New("expiry: the lease of the claim could not be renewed")
 
+const renewalsPerLease = 3
+
 // A lease is the context of a job whose claims can lapse. It ends before they do.
 type lease struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	stop   func() // ends the renewals
 
-	// The claims are safe until start+safe, in real time. That counts from
-	// before the store was asked, so that no delay can stretch it.
-	start time.Time
-	safe  atomic.Int64
+	// The claims are safe until then, in real time. That counts from before the
+	// store was asked, so that no delay can stretch it.
+	safe atomic.Pointer[time.Time]
 }
 
 // Err also reads the time, since a process that was frozen runs its timers late.
@@ -32,19 +33,24 @@ func (l *lease) Err() error {
 	return l.Context.Err()
 }
 
-func (l *lease) left() time.Duration { return time.Duration(l.safe.Load()) - time.Since(l.start) }
+// left goes by the wall clock too, since the monotonic one may stop in a suspend.
+func (l *lease) left() time.Duration {
+	safe := l.safe.Load()
+	return min(time.Until(*safe), time.Until(safe.Round(0)))
+}
 
 // extend records a lease of the given length that was asked for at the given time.
 // The last tenth is for the handler to stop in.
 func (l *lease) extend(asked time.Time, length time.Duration) {
-	l.safe.Store(int64(asked.Sub(l.start) + length - length/10))
+	safe := asked.Add(length - length/10)
+	l.safe.Store(&safe)
 }
 
 // keepLease renews the claims of j until the lease is stopped, even after ctx has ended:
 // the handler may still be running.
 func (e *Engine[V]) keepLease(ctx context.Context, j *job) *lease {
-	length := e.traits.Lease
-	l := &lease{start: j.claimed}
+	length, every := e.traits.Lease, e.traits.Lease/renewalsPerLease
+	l := new(lease)
 	l.Context, l.cancel = context.WithCancelCause(ctx)
 	l.extend(j.claimed, length)
 	watchdog := time.AfterFunc(l.left(), func() { l.cancel(errLeaseLost) })
@@ -53,7 +59,7 @@ func (e *Engine[V]) keepLease(ctx context.Context, j *job) *lease {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for pause := length/3 - time.Since(j.claimed); ; {
+		for pause := every - time.Since(j.claimed); ; {
 			// Either clock may be the one that the store goes by.
 			wait, cancel := withTimeout(renewing, e.cfg.Clock, pause)
 			<-wait.Done()
@@ -70,10 +76,10 @@ func (e *Engine[V]) keepLease(ctx context.Context, j *job) *lease {
 			case held:
 				l.extend(asked, length)
 				watchdog.Reset(l.left())
-				pause = length / 3
+				pause = every
 			default:
 				l.cancel(errLeaseLost)
-				pause = length / 3 // for the claims of a batch that are left
+				pause = every // for the claims of a batch that are left
 			}
 		}
 	}()
@@ -95,6 +101,8 @@ func (e *core) renew(ctx context.Context, j *job) (held bool, err error) {
 			hint.Keys = append(hint.Keys, events[i].Key)
 		}
 		var all bool
+		// A connection that hangs must leave time to try another.
+		ctx, cancel := context.WithTimeout(ctx, e.traits.Lease/renewalsPerLease)
 		err := e.update(ctx, hint, func(tx *driver.Tx) error {
 			t := e.rules.Begin(ctx, tx)
 			all = true
@@ -103,7 +111,7 @@ func (e *core) renew(ctx context.Context, j *job) (held bool, err error) {
 			}
 			return tx.Err()
 		})
-		if err != nil {
+		if cancel(); err != nil {
 			return false, err
 		}
 		held = held && all

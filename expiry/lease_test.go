@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/driver"
 )
 
 const leaseLength = 30 * time.Second
@@ -47,14 +48,53 @@ func TestALeaseIsRenewedAfterTheHandlersContextHasEnded(t *testing.T) {
 }
 
 func TestALeaseSurvivesAShortOutage(t *testing.T) {
-	inReplicas(t, config{OnExpire: untilDone}, config{}, func(store *fakeStore, first, second *bubble) {
-		second.run()
-		store.set(refusing)
-		first.pass(leaseLength * 2 / 3)
-		store.set(healthy)
-		first.pass(time.Hour)
-		second.wantCalls()
-		second.wantStatus("a", expiry.Expiring, 1, "")
+	for _, f := range []fault{refusing, hanging} {
+		inReplicas(t, config{OnExpire: untilDone}, config{}, func(store *fakeStore, first, second *bubble) {
+			second.run()
+			store.set(f)
+			first.pass(leaseLength * 2 / 3)
+			store.set(healthy)
+			first.pass(time.Hour)
+			second.wantCalls()
+			second.wantStatus("a", expiry.Expiring, 1, "")
+		})
+	}
+}
+
+// A failover to a standby that lags can bring back a claim without its result.
+func TestAClaimWhoseResultTheStoreLostIsDeliveredAgain(t *testing.T) {
+	store := newFakeStore(leaseLength)
+	inBubble(t, store.under(config{OnExpire: takes(time.Second)}), func(b *bubble) {
+		edit := func(f func(*driver.Record)) {
+			must(b.T, store.Update(b.Context(), driver.Hint{}, func(tx *driver.Tx) error {
+				r := tx.Get("a")
+				f(r)
+				tx.Save(r)
+				return nil
+			}))
+		}
+		b.put(0, "a")
+		b.put(time.Minute, "b")
+		b.run()
+		b.wantCalls("a@0s")
+		var claimed driver.Record
+		edit(func(r *driver.Record) { claimed = *r })
+		b.pass(2 * time.Second)
+		edit(func(r *driver.Record) { *r = claimed })
+		b.pass(time.Hour)
+		b.wantObjects(0)
+	})
+}
+
+func TestABatchThatFillsSlowlyStartsWithinItsLease(t *testing.T) {
+	store := newFakeStore(leaseLength)
+	cfg := config{OnExpireBatch: func(ctx context.Context, _ []event) error { return ctx.Err() }}
+	inBubble(t, store.under(cfg), func(b *bubble) {
+		b.put(0, numbered(40*store.traits.StepSize)...)
+		store.set(slow)
+		b.run()
+		b.pass(10 * time.Minute)
+		b.wantObjects(0)
 	})
 }
 
@@ -184,15 +224,15 @@ func TestEveryClaimOfALargeBatchIsRenewed(t *testing.T) {
 
 func TestAClaimWhoseAnswerCameTooLateStartsNoHandler(t *testing.T) {
 	store := newFakeStore(leaseLength)
-	slow := store.replica()
-	inBubble(t, slow.under(config{}), func(first *bubble) {
+	far := store.replica()
+	inBubble(t, far.under(config{}), func(first *bubble) {
 		fail := func(context.Context, event) error { return errBoom }
 		second := newBubble(first.T, store.under(config{OnExpire: fail}))
 		first.put(0, "a")
-		slow.set(lagging)
+		far.set(lagging)
 		first.run()
 		first.pass(0)
-		slow.set(healthy)
+		far.set(healthy)
 		second.run()
 		first.pass(leaseLength)
 		must(first.T, second.e.Hold(first.Context(), "a", "legal"))

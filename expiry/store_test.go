@@ -31,6 +31,7 @@ const (
 	unreadable       // transactions begin, and their reads fail
 	mute             // transactions commit, and then report a failure
 	lagging          // transactions commit, and say so a minute later
+	slow             // transactions take a second
 )
 
 // A fakeStore is one process's connection to records in memory.
@@ -89,6 +90,8 @@ func (s *fakeStore) transact(ctx context.Context, h driver.Hint, fn func(*driver
 		return errAway
 	case lagging:
 		defer time.Sleep(time.Minute)
+	case slow:
+		time.Sleep(time.Second)
 	case mute:
 		return errors.Join(run(ctx, h, fn), errAway)
 	}

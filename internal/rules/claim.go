@@ -35,9 +35,10 @@ func WokenStage(r *driver.Record) retention.Mark {
 }
 
 // Advance does the work for which r has woken, if that needs no handler, and
-// reports whether it did. What it makes due is so by the given time.
-func (t *Tx) Advance(r *driver.Record, by driver.Instant) bool {
-	if t.lapse(r) {
+// reports whether it did. What it makes due is so by the given time. The holder
+// has no handler for r, and no result to settle.
+func (t *Tx) Advance(r *driver.Record, by driver.Instant, holder uint64) bool {
+	if t.lapse(r, holder) {
 		return true
 	}
 	if r.Tied == nil {

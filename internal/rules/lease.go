@@ -23,12 +23,13 @@ func (t *Tx) Renew(claim driver.Ticket) bool {
 
 // lapse ends r's claim if its lease has run out, and reports whether it had. A
 // claim that this process still holds is renewed instead: its handler may be
-// running, and must not be given a twin.
-func (t *Tx) lapse(r *driver.Record) bool {
+// running, and must not be given a twin. The holder idle, if not 0, is known to
+// have none: its claim is one that a store has kept while losing the result.
+func (t *Tx) lapse(r *driver.Record, idle uint64) bool {
 	switch {
 	case !r.Claim.Lease.Reached(t.now):
 		return false
-	case t.rules.Holding(r.Claim.Holder):
+	case r.Claim.Holder != idle && t.rules.Holding(r.Claim.Holder):
 		t.Renew(r.Ticket())
 	default:
 		t.Settle(&Result{Ticket: r.Ticket(), Outcome: Abandoned}, t.now)

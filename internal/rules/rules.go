@@ -71,7 +71,7 @@ func (t *Tx) load(key string) (*driver.Record, error) {
 	if r.Unreadable != nil {
 		return nil, r.Unreadable
 	}
-	t.lapse(r)
+	t.lapse(r, 0)
 	return r, t.store.Err()
 }
 
