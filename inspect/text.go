@@ -1,0 +1,132 @@
+package inspect
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// display returns a key, which may hold any bytes, as text that no other key has:
+// as it is if that hides nothing, and otherwise quoted.
+func display(key string) string {
+	hidden := func(r rune) bool { return !strconv.IsPrint(r) }
+	if !utf8.ValidString(key) || strings.ContainsFunc(key, hidden) || strings.HasPrefix(key, `"`) || strings.TrimSpace(key) != key {
+		return strconv.Quote(key)
+	}
+	return key
+}
+
+// undisplay is the inverse of display. It also takes a quoted key that is cut short.
+func undisplay(text string) string {
+	if strings.HasPrefix(text, `"`) {
+		for _, quoted := range [...]string{text, text + `"`} {
+			if key, err := strconv.Unquote(quoted); err == nil {
+				return key
+			}
+		}
+	}
+	return text
+}
+
+// A link leads to another page. Its address is only a query, and so keeps the path
+// under which the browser reached this one.
+type link struct {
+	Text string `json:"text"`
+	Href string `json:"href"`
+}
+
+func linkTo(param, name string) link {
+	return link{Text: display(name), Href: "?" + param + "=" + url.QueryEscape(name)}
+}
+
+func linksTo(param string, names []string) []link {
+	var links []link
+	for _, name := range names {
+		links = append(links, linkTo(param, name))
+	}
+	return links
+}
+
+// mayQuoteValue matches how the Engine reports a Codec's error or a panic, to the end
+// of the line in an explanation, where the error is quoted.
+var mayQuoteValue = regexp.MustCompile(`(?s)((?:de|en)code the value|(?:^|")panic): .*`)
+
+// redact cuts from an error, or a line of an explanation, what may quote a value,
+// and makes the rest printable.
+func redact(text string) string {
+	text = mayQuoteValue.ReplaceAllString(text, "$1: (withheld, as it may quote a value)")
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// number returns n, which is not negative, with its digits in groups of three.
+func number[N int | uint64](n N) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+// A moment is a time, as seen from the Engine's present. Either may be unset.
+type moment struct{ at, now time.Time }
+
+func (m moment) IsZero() bool   { return m.at.IsZero() }
+func (m moment) String() string { return m.at.UTC().Format(time.DateTime) }
+func (m moment) Exact() string  { return m.at.UTC().Format(time.RFC3339Nano) }
+
+func (m moment) MarshalText() ([]byte, error) { return []byte(m.Exact()), nil }
+
+// Relative returns the distance from the present in its two largest units.
+func (m moment) Relative() string {
+	if m.at.IsZero() || m.now.IsZero() {
+		return ""
+	}
+	if m.at.Equal(m.now) {
+		return "now"
+	}
+	from, to, format := m.now, m.at, "in %s"
+	if to.Before(from) {
+		from, to, format = to, from, "%s ago"
+	}
+	s := to.Unix() - from.Unix() // a Duration ends at 292 years
+	if to.Nanosecond() < from.Nanosecond() {
+		s--
+	}
+	units := [...]struct {
+		name    string
+		seconds int64
+	}{{"y", 365.2425 * 86400}, {"d", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}}
+	for i, u := range units {
+		if s < u.seconds {
+			continue
+		}
+		text := fmt.Sprint(s/u.seconds, u.name)
+		if rest := s % u.seconds; rest > 0 && rest >= units[i+1].seconds {
+			text += fmt.Sprint(" ", rest/units[i+1].seconds, units[i+1].name)
+		}
+		return fmt.Sprintf(format, text)
+	}
+	return fmt.Sprintf(format, "<1s")
+}
+
+// compareTimes orders times, with the zero time, which means none, last.
+func compareTimes(a, b time.Time) int {
+	switch {
+	case a.IsZero() == b.IsZero():
+		return a.Compare(b)
+	case a.IsZero():
+		return 1
+	}
+	return -1
+}
