@@ -1,0 +1,136 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/lapse/lapse/retention"
+)
+
+// The names of the annotations, after the prefix and its slash.
+const (
+	lifetimeName = "lifetime"
+	startName    = "start"
+	holdName     = "hold"
+	marksName    = "marks"
+)
+
+// starts maps the values of the start annotation to their marks.
+var starts = map[string]retention.Mark{
+	"create": retention.Created,
+	"ready":  retention.Ready,
+	"enable": retention.Enabled,
+}
+
+// ReadAnnotations returns the terms that the annotations of obj declare:
+//
+//	prefix/lifetime   a policy, as [retention.Parse] reads it; absent means never
+//	prefix/start      create, ready or enable: from when the lifetime counts, which
+//	                  must then be a plain length or "never"
+//	prefix/hold       any text, even "" or "false": the object is held
+//
+// An object that has a lifetime has reached Ready while [IsReady] says so.
+//
+// It refuses a policy that counts from a mark other than created, ready or enabled,
+// which would never be set. It also refuses an annotation under prefix that it does
+// not know, or whose prefix has capitals: either could be a misspelt hold.
+func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
+	if err := checkPrefix(prefix); err != nil {
+		return Terms{}, fmt.Errorf("kube: prefix %w", err)
+	}
+	annotations := obj.GetAnnotations()
+	terms := Terms{Policy: retention.Never()}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		domain, name, _ := strings.Cut(key, "/")
+		switch {
+		case !strings.EqualFold(domain, prefix):
+		case domain != prefix: // the API server takes capitals in an annotation's prefix
+			return Terms{}, fmt.Errorf("annotation %s: write its prefix in lower case", key)
+		case name == lifetimeName, name == marksName:
+		case name == holdName:
+			terms.Held = true
+		case name != startName:
+			return Terms{}, fmt.Errorf("annotation %s is unknown: want lifetime, start or hold", key)
+		case starts[annotations[key]] == "":
+			return Terms{}, fmt.Errorf("annotation %s: want create, ready or enable, not %.64q", key, annotations[key])
+		}
+	}
+	key := prefix + "/" + lifetimeName
+	lifetime, ok := annotations[key]
+	if !ok {
+		return terms, nil
+	}
+	var err error
+	if terms.Policy, err = parseLifetime(lifetime, starts[annotations[prefix+"/"+startName]]); err == nil {
+		err = checkMarks(terms.Policy, obj)
+	}
+	if err != nil {
+		return Terms{}, fmt.Errorf("annotation %s: %w", key, err)
+	}
+	if IsReady(obj) {
+		terms.Reached = []retention.Mark{retention.Ready}
+	}
+	return terms, nil
+}
+
+func checkPrefix(prefix string) error {
+	if len(validation.IsDNS1123Subdomain(prefix)) > 0 {
+		return fmt.Errorf("%.64q is not a DNS name in lower case, such as \"lapse.example.com\"", prefix)
+	}
+	return nil
+}
+
+// parseLifetime reads a policy, which counts from start unless that is empty.
+func parseLifetime(text string, start retention.Mark) (retention.Policy, error) {
+	// Parse goes first even for a plain length, since ParsePeriod accepts "0s".
+	policy, err := retention.Parse(text)
+	if err != nil || start == "" || policy.Equal(retention.Never()) {
+		return policy, err
+	}
+	length, err := retention.ParsePeriod(text)
+	if err != nil {
+		return retention.Policy{}, fmt.Errorf("%.64q is not a plain length such as \"1h\": make it one, or remove the start annotation", text)
+	}
+	return retention.Since(start, length), nil
+}
+
+// checkMarks refuses a policy that would wait for ever for a mark of obj.
+func checkMarks(policy retention.Policy, obj client.Object) (err error) {
+	_, metadataOnly := obj.(*metav1.PartialObjectMetadata)
+	policy.DeadlineFunc(func(m retention.Mark) time.Time {
+		switch {
+		case m == retention.Ready && metadataOnly:
+			err = errors.New("it counts from ready, but the controller watches only metadata, and so sees no conditions")
+		case m != retention.Created && m != retention.Ready && m != retention.Enabled:
+			err = fmt.Errorf("nothing sets the mark %q: want created, ready or enabled", m)
+		}
+		return time.Time{}
+	})
+	return err
+}
+
+// IsReady reports whether status.conditions of obj holds a condition of the type
+// Ready whose status is True. The object may be typed or unstructured.
+func IsReady(obj client.Object) bool {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return false
+	}
+	// A status of another shape has no Ready condition.
+	field, _, _ := unstructured.NestedFieldNoCopy(content, "status", "conditions")
+	conditions, _ := field.([]any)
+	return slices.ContainsFunc(conditions, func(c any) bool {
+		condition, _ := c.(map[string]any)
+		return condition["type"] == "Ready" && condition["status"] == string(metav1.ConditionTrue)
+	})
+}
