@@ -58,3 +58,12 @@ func ExampleWrap() {
 	fmt.Println(c.Now().UTC())
 	// Output: 1970-01-02 00:00:00 +0000 UTC
 }
+
+// Make one Monotonic clock, and take every time that is to be compared from it. A
+// step of the wall clock then ends no lease.
+func ExampleMonotonic() {
+	c := clock.Monotonic()
+	leaseEnd := c.Now().Add(time.Hour)
+	fmt.Println("lapsed:", !c.Now().Before(leaseEnd))
+	// Output: lapsed: false
+}

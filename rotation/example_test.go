@@ -2,8 +2,10 @@ package rotation_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"time"
 
 	"github.com/lapse/lapse/clock"
@@ -166,4 +168,29 @@ func ExamplePlan_window() {
 	fmt.Println(must(r.Signal(ctx, "db")).Waiting[0])
 	// Output:
 	// version 2 of "db/password" waits until 2026-01-03T02:00:00Z
+}
+
+// A Generate that keeps failing stops no call, since the active version stays. Watch
+// for it in Stats.
+func ExampleRotator_Stats() {
+	ctx, manual := context.Background(), clock.NewManual(newYear)
+	r := must(rotation.New(ctx, rotation.Config[string]{
+		Clock:  manual,
+		Logger: slog.New(slog.DiscardHandler),
+		Generate: func(ctx context.Context, req rotation.Request) (string, error) {
+			if req.Number > 1 {
+				return "", errors.New("the key service is down")
+			}
+			return generateKey(ctx, req)
+		},
+	}))
+	check(r.Define(ctx, "signing", rotation.Plan{Every: retention.Days(30), Linger: retention.Days(7)}))
+
+	for range 32 {
+		manual.Advance(day)
+		must(r.RunDue(ctx))
+	}
+	stats := must(r.Stats(ctx))
+	fmt.Println(must(r.Active(ctx, "signing")).Value, "is active;", stats.Retrying, "retrying for", stats.Now.Sub(stats.OldestDue))
+	// Output: key-1 is active; 1 retrying for 48h0m0s
 }

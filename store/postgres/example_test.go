@@ -2,8 +2,10 @@ package postgres_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
+	"regexp"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -52,4 +54,20 @@ func Example() {
 	if err := engine.Run(ctx); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// For a role without DDL rights, hand this SQL to a migration tool, and open the
+// store with SkipMigrate.
+func ExampleMigrations() {
+	migrations, err := postgres.Migrations("billing")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, table := range regexp.MustCompile(`CREATE TABLE \S+`).FindAllString(migrations[0], -1) {
+		fmt.Println(table)
+	}
+	// Output:
+	// CREATE TABLE "billing".lapse_migrations
+	// CREATE TABLE "billing".lapse_records
+	// CREATE TABLE "billing".lapse_edges
 }
