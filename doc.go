@@ -6,8 +6,16 @@
 //     a handler, with retries, when each is due.
 //   - [github.com/lapse/lapse/retention] says how long an object is kept:
 //     policies, and periods that may be calendar months and years.
+//   - [github.com/lapse/lapse/rotation] keeps versions of keys and
+//     certificates that overlap while one replaces another.
+//   - [github.com/lapse/lapse/store/bolt] makes state durable for one
+//     process, and [github.com/lapse/lapse/store/postgres] for several.
+//   - [github.com/lapse/lapse/inspect] is a read-only page for operators.
 //   - [github.com/lapse/lapse/clock] has the sources of time, among them
 //     a manual one for tests.
 //   - [github.com/lapse/lapse/index] orders keys by deadline, for programs
 //     that bring their own lock and timer.
+//
+// The integrations with Prometheus and Kubernetes are modules of their own, in
+// contrib/prom and contrib/kube. The manual is in the repository, under docs/.
 package lapse

@@ -5,53 +5,82 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
-// fenced returns the contents of the first block in markdown that is fenced with
-// the given language, and the text after that block.
-func fenced(t *testing.T, markdown, language string) (block, rest string) {
+// codeIn returns the blocks of a page that are in the given language. There is at
+// least one.
+func codeIn(t *testing.T, name, language string) []block {
 	t.Helper()
-	_, rest, _ = strings.Cut(markdown, "\n```"+language+"\n")
-	block, rest, ok := strings.Cut(rest, "\n```\n")
-	if !ok {
-		t.Fatalf("found no %s block", language)
-	}
-	return block + "\n", rest
-}
-
-func TestReadmeProgramPrintsWhatTheReadmeShows(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds a program, and runs it on the real clock")
-	}
-	readme, err := os.ReadFile("README.md")
+	p, err := readPage(os.DirFS("."), name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Git may check text out with CRLF line ends.
-	program, rest := fenced(t, strings.ReplaceAll(string(readme), "\r\n", "\n"), "go")
-	want, _ := fenced(t, rest, "text")
+	blocks := slices.DeleteFunc(p.blocks, func(b block) bool { return b.language != language })
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no %s block", name, language)
+	}
+	return blocks
+}
 
+// buildAndRun builds source, as a file of the given name, with a go command such as
+// "build", and returns what the program prints.
+func buildAndRun(t *testing.T, name, source string, command ...string) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("builds and runs a program")
+	}
 	// The file lies outside the module, so it cannot import internal packages, but
 	// it is built from here, so its imports come from this checkout.
 	dir := t.TempDir()
-	source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "readme.exe")
-	if err := os.WriteFile(source, []byte(program), 0o600); err != nil {
+	file, binary := filepath.Join(dir, name), filepath.Join(dir, "program.exe")
+	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, source).CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
+	publicPackages(t) // so that a change to the library runs this test again
+	if out, err := exec.CommandContext(t.Context(), "go", append(command, "-o", binary, file)...).CombinedOutput(); err != nil {
+		t.Fatalf("go %s: %v\n%s", command[0], err, out)
 	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	got, err := exec.CommandContext(ctx, binary).CombinedOutput()
+	out, err := exec.CommandContext(ctx, binary).CombinedOutput()
 	if err != nil {
-		t.Fatalf("the program did not end well by itself: %v\n%s", err, got)
+		t.Fatalf("the program did not end well by itself: %v\n%s", err, out)
 	}
-	if string(got) != want {
+	return string(out)
+}
+
+func TestReadmeProgramPrintsWhatTheReadmeShows(t *testing.T) {
+	got := buildAndRun(t, "main.go", codeIn(t, "README.md", "go")[0].code, "build")
+	if want := codeIn(t, "README.md", "text")[0].code; got != want {
 		t.Errorf("the program printed:\n%s\nthe README shows:\n%s", got, want)
+	}
+}
+
+// The blocks of that page are one file of tests, in order.
+func TestDocsTestsOfAServicePass(t *testing.T) {
+	source := `package service
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"` + module + `clock"
+	"` + module + `expiry"
+	"` + module + `retention"
+)
+`
+	for _, b := range codeIn(t, "docs/testing.md", "go") {
+		source += b.code
+	}
+	got := buildAndRun(t, "service_test.go", source, "test", "-c")
+	if !strings.HasSuffix(got, "PASS\n") || strings.Contains(got, "no tests to run") {
+		t.Errorf("the tests printed:\n%s", got)
 	}
 }
