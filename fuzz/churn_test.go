@@ -140,7 +140,9 @@ func (c *churn) firstTry(ctx context.Context, ev event) (time.Duration, error) {
 	case "failed":
 		return 0, expiry.Permanent(errBoom)
 	case "extended":
-		return c.unit, c.e.SetPolicy(ctx, ev.Key, retention.Absolute(c.now().Add(c.unit)))
+		return c.unit, c.e.Update(ctx, func(tx *expiry.Tx[string]) error {
+			return tx.SetPolicy(ev.Key, retention.Absolute(tx.Now().Add(c.unit)))
+		})
 	case "slow":
 		time.Sleep(c.unit / 16)
 		return 0, ctx.Err()

@@ -1,8 +1,31 @@
 // Package fuzz holds the tests that span stores, and has no code of its own.
 //
-// The tests on PostgreSQL start a server from the installed binaries, and skip if
-// there are none. Those that kill and freeze real processes run on Unix, and not
-// under -short. LAPSE_LONG=1 gives them their long form, with 100 kills a store:
+//   - Conformance: the suites of the Engine and the Rotator, on bolt and PostgreSQL.
+//   - Model: random calls go to an Engine and to a naive model, which must agree.
+//   - Linearizable: callers race Run, and one order of the calls must explain every
+//     answer. These are best run with -race.
+//   - StoreFaults: each operation of a store fails in turn. It is refused, rolled
+//     back, or committed and reported as failed.
+//   - Durable, Restart and Record: what survives a restart, and a damaged record.
+//   - Kill and Replicas: real processes are killed and frozen. These need Unix.
+//   - LeaveNothingBehind: the heap, goroutines, descriptors and the bolt file stay
+//     flat through ten simulated years, and through ten real minutes.
 //
-//	LAPSE_LONG=1 go test ./fuzz -run 'Kill|Replicas' -v
+// Each of these words selects its tests with -run. The tests on PostgreSQL use the
+// server at LAPSE_POSTGRES_URL, or start one from the installed binaries. Without
+// either they skip, or fail if CI is set.
+//
+// By default the random choices are seeded and the sizes are small. The flag -short
+// makes them smaller, and leaves out real processes and the suites' largest cases.
+// One command runs the long form of everything, the ten real minutes included:
+//
+//	LAPSE_LONG=1 go test ./fuzz -timeout 0 -v
+//
+// The targets for Go's own fuzzer are in fuzz/native. Without -fuzz they try only
+// their seeds:
+//
+//	go test ./fuzz/native -fuzz FuzzPolicy -fuzztime 10m
+//	go test ./fuzz/native -fuzz FuzzPeriod -fuzztime 10m
+//	go test ./fuzz/native -fuzz FuzzWindow -fuzztime 10m
+//	go test ./fuzz/native -fuzz FuzzRecord -fuzztime 10m
 package fuzz

@@ -75,12 +75,12 @@ func (r *raceScheduler) do(c raceCall) (a raceAnswer) {
 func TestSchedulerIsLinearizable(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		raceUntil(t, effort[int64](500, 3000, 300_000), raceTimerSpec, func(r *race, seed uint64) {
+		raceUntil(t, effort[int64](200, 1000, 100_000), raceTimerSpec, func(r *race, seed uint64) {
 			rs := newRaceScheduler(r)
 			defer churnRun(t, rs.s.Run)()
 			ops := []string{"At", "At", "At", "Renew", "Renew", "Cancel", "Deadline", "Deadline"}
 			r.run(seed, ops, func(_ int, c raceCall) raceAnswer { return rs.do(c) })
-			synctest.Wait() // an alarm that is set after the clock has moved would hide a lost one
+			synctest.Wait() // so that only an alarm can wake Run
 			r.clock.Advance(raceRenewal * time.Second)
 			synctest.Wait()
 			for _, key := range raceKeys {

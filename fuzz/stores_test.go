@@ -3,6 +3,7 @@ package fuzz
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -18,7 +19,12 @@ import (
 	"github.com/lapse/lapse/store/postgres"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	if flag.Parse(); effort(true, false, false) {
+		skipLargeCases()
+	}
+	os.Exit(pgtest.Main(m))
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -1,4 +1,4 @@
-package fuzz
+package native
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"runtime/metrics"
 	"strings"
 	"testing"
 	"time"
@@ -18,51 +19,70 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
+const day = 24 * time.Hour
+
+var t0 = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
 // What reading an input may cost.
 const (
-	nativeBytes        = 4 << 10
-	nativeZoneBytes    = 256 << 10 // for time.LoadLocation, which may search an archive
-	nativeBytesPerByte = 128
-	nativeTime         = time.Second // a thousand times too much: it tells a hang from a busy machine
-	nativeErrorLen     = 640
+	baseBytes    = 4 << 10
+	zoneBytes    = 256 << 10 // for time.LoadLocation, which may search an archive
+	bytesPerByte = 128
+	maxTime      = time.Second // a thousand times too much: it tells a hang from a busy machine
+	maxErrorLen  = 640
 )
 
-// nativeBounded calls read, which reads size bytes, and checks its cost. The counts
+// roughBytes counts what the process has allocated, a span at a time.
+func roughBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// exactBytes stops the world, which costs far more than reading an input.
+func exactBytes() uint64 {
+	var mem runtime.MemStats
+	runtime.ReadMemStats(&mem)
+	return mem.TotalAlloc
+}
+
+// checkCost calls read, which reads size bytes, and checks its cost. The counts
 // are the whole process's, so only an excess that repeats is read's own.
-func nativeBounded(t *testing.T, base, size int, read func()) {
+func checkCost(t *testing.T, base, size int, read func()) {
 	t.Helper()
-	limit := uint64(base + nativeBytesPerByte*size)
+	limit := uint64(base + bytesPerByte*size)
 	allocated, took := uint64(math.MaxUint64), time.Duration(math.MaxInt64)
-	for range 5 {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		start := time.Now()
+	for try := range 8 {
+		count := exactBytes
+		if try < 3 {
+			count = roughBytes
+		}
+		before, start := count(), time.Now()
 		read()
 		took = min(took, time.Since(start))
-		runtime.ReadMemStats(&after)
-		if allocated = min(allocated, after.TotalAlloc-before.TotalAlloc); allocated <= limit && took <= nativeTime {
+		if allocated = min(allocated, count()-before); allocated <= limit && took <= maxTime {
 			return
 		}
 	}
-	t.Fatalf("reading %d bytes took %v and allocated %d, want at most %v and %d", size, took, allocated, nativeTime, limit)
+	t.Fatalf("reading %d bytes took %v and allocated %d, want at most %v and %d", size, took, allocated, maxTime, limit)
 }
 
-type nativeText interface {
+type printable interface {
 	fmt.Stringer
 	encoding.TextMarshaler
 }
 
-// nativeParse checks what all parsers have in common: the cost, a short error, and
+// checkParse checks what all parsers have in common: the cost, a short error, and
 // that what the value prints reads back as the same value.
-func nativeParse[T nativeText, P interface {
+func checkParse[T printable, P interface {
 	*T
 	encoding.TextUnmarshaler
 }](t *testing.T, text string, base int, parse func(string) (T, error), equal func(T, T) bool) (v T, ok bool) {
 	t.Helper()
 	var err error
-	nativeBounded(t, base, len(text), func() { v, err = parse(text) })
+	checkCost(t, base, len(text), func() { v, err = parse(text) })
 	if err != nil {
-		if len(err.Error()) > nativeErrorLen {
+		if len(err.Error()) > maxErrorLen {
 			t.Fatalf("a long error: %v", err)
 		}
 		return v, false
@@ -72,7 +92,9 @@ func nativeParse[T nativeText, P interface {
 		t.Fatalf("%q prints as %q, which reads as %v, %v", text, printed, again, err)
 	}
 	marshaled, err := v.MarshalText()
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	var again T
 	if err := P(&again).UnmarshalText(marshaled); err != nil || !equal(again, v) {
 		t.Fatalf("%q marshals as %q, which reads as %v, %v", text, marshaled, again, err)
@@ -92,11 +114,13 @@ func FuzzPolicy(f *testing.F) {
 	}
 	marks := retention.Marks{retention.Created: t0, retention.Touched: t0.Add(time.Hour), "closed": t0.Add(day)}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, ok := nativeParse(t, text, nativeBytes, retention.Parse, retention.Policy.Equal)
+		p, ok := checkParse(t, text, baseBytes, retention.Parse, retention.Policy.Equal)
 		if !ok {
 			return
 		}
-		must(t, p.Validate())
+		if err := p.Validate(); err != nil {
+			t.Fatal(err)
+		}
 		if length, err := retention.ParsePeriod(text); err == nil && !p.Equal(retention.Relative(length)) {
 			t.Fatalf("%q is the period %v but the policy %v", text, length, p)
 		}
@@ -114,11 +138,13 @@ func FuzzPeriod(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, ok := nativeParse(t, text, nativeBytes, retention.ParsePeriod, func(p, q retention.Period) bool { return p == q })
+		p, ok := checkParse(t, text, baseBytes, retention.ParsePeriod, func(p, q retention.Period) bool { return p == q })
 		if !ok {
 			return
 		}
-		must(t, retention.Relative(p).Validate())
+		if err := retention.Relative(p).Validate(); err != nil {
+			t.Fatal(err)
+		}
 		later, earlier := p.AddTo(t0), p.SubtractFrom(t0)
 		if zero := p == (retention.Period{}); later.After(t0) == zero || earlier.Before(t0) == zero || later.Year() > t0.Year()+10_000 {
 			t.Fatalf("%v leads from %v on to %v, and back to %v", p, t0, later, earlier)
@@ -138,7 +164,7 @@ func FuzzWindow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, second int64) {
 		const span = 253402300800 // from 1970 to the year 10000
 		from := time.Unix(int64(uint64(second)%span), 0)
-		w, ok := nativeParse(t, text, nativeZoneBytes, retention.ParseWindow, func(v, w retention.Window) bool {
+		w, ok := checkParse(t, text, zoneBytes, retention.ParseWindow, func(v, w retention.Window) bool {
 			return v.Next(from).Equal(w.Next(from))
 		})
 		if !ok {
@@ -157,14 +183,14 @@ func FuzzWindow(f *testing.F) {
 	})
 }
 
-// nativeSeal appends the checksum that docs/formats.md describes.
-func nativeSeal(key string, body []byte) []byte {
+// seal appends the checksum that docs/formats.md describes.
+func seal(key string, body []byte) []byte {
 	sum := crc32.Checksum(append([]byte(key), body...), crc32.MakeTable(crc32.Castagnoli))
 	return binary.BigEndian.AppendUint32(bytes.Clone(body), sum)
 }
 
-// nativeRecords returns a record of each shape.
-func nativeRecords() []driver.Record {
+// records returns a record of each shape.
+func records() []driver.Record {
 	at := driver.At(t0)
 	plain := driver.Record{Key: "key", Generation: 1, Value: []byte("value"), Policy: retention.Idle(time.Hour)}
 	tied := plain
@@ -185,9 +211,9 @@ func nativeRecords() []driver.Record {
 }
 
 func FuzzRecord(f *testing.F) {
-	for _, r := range nativeRecords() {
+	for _, r := range records() {
 		data := format.Append(nil, &r)
-		if _, ok := nativeDecode(r.Key, nativeSeal(r.Key, data[:len(data)-crc32.Size])); !ok {
+		if _, ok := decode(r.Key, seal(r.Key, data[:len(data)-crc32.Size])); !ok {
 			f.Fatalf("the documented checksum does not seal %+v", r)
 		}
 		f.Add(r.Key, data)
@@ -195,27 +221,27 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key string, data []byte) {
 		// Hardly any mutation keeps a checksum right, so the input also gets a new one.
-		for _, data := range [][]byte{data, nativeSeal(key, data)} {
+		for _, data := range [][]byte{data, seal(key, data)} {
 			var r driver.Record
 			var ok bool
-			nativeBounded(t, nativeBytes, len(key)+len(data), func() { r, ok = nativeDecode(key, data) })
+			checkCost(t, baseBytes, len(key)+len(data), func() { r, ok = decode(key, data) })
 			if !ok {
 				if !reflect.DeepEqual(r, driver.Record{Key: key, Unreadable: r.Unreadable}) {
 					t.Fatalf("an unreadable record has fields set: %+v", r)
 				}
 				continue
 			}
-			if !bytes.Equal(data, nativeSeal(key, data[:len(data)-crc32.Size])) {
+			if !bytes.Equal(data, seal(key, data[:len(data)-crc32.Size])) {
 				t.Fatal("a record with a wrong checksum was read")
 			}
-			if again, _ := nativeDecode(key, format.Append(nil, &r)); !reflect.DeepEqual(again, r) {
+			if again, _ := decode(key, format.Append(nil, &r)); !reflect.DeepEqual(again, r) {
 				t.Fatalf("written again,\n%+v reads as\n%+v", r, again)
 			}
 		}
 	})
 }
 
-func nativeDecode(key string, data []byte) (driver.Record, bool) {
+func decode(key string, data []byte) (driver.Record, bool) {
 	r := driver.Record{Key: key}
 	format.Decode(&r, data)
 	return r, r.Unreadable == nil
