@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"hash/crc32"
+	"log"
 	"math"
 	"reflect"
 	"runtime"
@@ -18,6 +20,15 @@ import (
 	"github.com/lapse/lapse/internal/format"
 	"github.com/lapse/lapse/retention"
 )
+
+// TestMain lowers the default of -fuzzminimizetime. That is a minute for each input
+// that finds new code, and an input of some kilobytes takes all of it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.fuzzminimizetime", "200x"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 const day = 24 * time.Hour
 
