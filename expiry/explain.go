@@ -233,7 +233,11 @@ func (w *wording) attempts(f *rules.Facts, phase Phase) {
 	if try.LastError != "" {
 		w.say("The last error was %q.", try.LastError)
 	}
-	if phase == Failed {
+	switch {
+	case phase != Failed:
+	case stage != "" && f.Floor.IsZero(): // so Expire is refused
+		w.say("It stays until Mark is called for that stage, or the stage's time changes.")
+	default:
 		w.say("It stays until Expire is called on it.")
 	}
 }

@@ -200,8 +200,20 @@ var stageCases = []testCase{
 		r.wantPhase("a", expiry.Failed)
 		r.wantEventsAt(day)
 		r.wantPhase("a", expiry.Failed)
+		r.explain("a", "until Mark is called")
 		r.mark("a", "archived")
 		r.wantEventsAt(day+time.Hour, "a", "o")
+	}},
+	{"OneThatNotBeforeCanDoWithoutYieldsToExpire", func(r *rig) {
+		o := staged(retention.Never(), stageAt("archived", 0))
+		o.NotBefore = retention.Earliest(retention.Since("archived", time.Hour), dueAt(day))
+		r.declare(o)
+		r.fail("a:archived", expiry.Permanent(errBoom))
+		r.wantEvents("a:archived")
+		r.wantEventsAt(day)
+		r.explain("a", "until Expire is called")
+		r.expire("a")
+		r.wantEvents("a")
 	}},
 	{"MovingOneThatGaveUpRevivesTheObject", func(r *rig) {
 		r.declare(sandbox())

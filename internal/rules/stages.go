@@ -128,16 +128,20 @@ func nextStage(r *driver.Record) (next *driver.Stage, at driver.Instant) {
 }
 
 // failedStage returns a stage that has given up and without which r cannot reach
-// its deadline, or nil. After Expire or in a cascade, only NotBefore can need one.
+// its deadline, or nil. After Expire or in a cascade, only a NotBefore that has no
+// end can need one.
 func failedStage(r *driver.Record) *driver.Stage {
 	ties := r.Ties()
 	if !slices.ContainsFunc(ties.Stages, func(s driver.Stage) bool { return s.Try.GaveUp }) {
 		return nil
 	}
-	needs := []retention.Policy{ties.NotBefore}
+	var needs []retention.Policy
 	byDeadline := r.Forced.IsZero() && ties.OwnerExpired.IsZero()
-	if byDeadline {
-		needs = append(needs, r.Policy)
+	switch {
+	case byDeadline:
+		needs = append(needs, r.Policy, ties.NotBefore)
+	case notBefore(r, new(driver.Instant)).IsZero():
+		needs = append(needs, ties.NotBefore)
 	}
 	for i := len(ties.Stages) - 1; i >= 0; i-- {
 		s := &ties.Stages[i]
