@@ -50,6 +50,7 @@ func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 	}
 	annotations := obj.GetAnnotations()
 	terms := Terms{Policy: retention.Never()}
+	start := starts[strings.ToLower(strings.TrimSpace(annotations[prefix+"/"+startName]))]
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		domain, name, _ := strings.Cut(key, "/")
 		switch {
@@ -61,7 +62,7 @@ func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 			terms.Held = true
 		case name != startName:
 			return Terms{}, fmt.Errorf("annotation %s is unknown: want lifetime, start or hold", key)
-		case starts[annotations[key]] == "":
+		case start == "":
 			return Terms{}, fmt.Errorf("annotation %s: want create, ready or enable, not %.64q", key, annotations[key])
 		}
 	}
@@ -71,7 +72,7 @@ func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 		return terms, nil
 	}
 	var err error
-	if terms.Policy, err = parseLifetime(lifetime, starts[annotations[prefix+"/"+startName]]); err == nil {
+	if terms.Policy, err = parseLifetime(lifetime, start); err == nil {
 		err = checkMarks(terms.Policy, obj)
 	}
 	if err != nil {

@@ -28,6 +28,7 @@ func TestAnnotationsDeclareAPolicyAndAHold(t *testing.T) {
 		{[]string{"lifetime", " 90 days\n"}, "90d", false},
 		{[]string{"lifetime", "1h", "start", "create"}, "1h", false},
 		{[]string{"lifetime", "1h", "start", "ready"}, "1h after ready", false},
+		{[]string{"lifetime", "1 Hour\n", "start", " Ready\n"}, "1h after ready", false},
 		{[]string{"lifetime", "immediately", "start", "enable"}, "immediately after enabled", false},
 		{[]string{"lifetime", "forever", "start", "enable"}, "never", false},
 		{[]string{"lifetime", "earliest(1h after ready, 2027-01-31)"}, "earliest(1h after ready, 2027-01-31T00:00:00Z)", false},
