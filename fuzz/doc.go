@@ -17,6 +17,7 @@
 //
 // By default the random choices are seeded and the sizes are small. The flag -short
 // makes them smaller, and leaves out real processes and the suites' largest cases.
+// Under -race the tests that are about volume are as small as that too.
 // One command runs the long form of everything, the ten real minutes included:
 //
 //	LAPSE_LONG=1 go test ./fuzz -timeout 0 -v

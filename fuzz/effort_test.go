@@ -19,6 +19,15 @@ func effort[T any](short, usual, long T) T {
 	return usual
 }
 
+// bulk is effort for a test that is about volume and not about races. The race
+// detector makes those ten times slower, so under it they take the short form.
+func bulk[T any](short, usual, long T) T {
+	if raceDetector {
+		usual = short
+	}
+	return effort(short, usual, long)
+}
+
 // patience bounds each wait for other goroutines or processes, on a machine that
 // may be busy.
 const patience = time.Minute

@@ -119,7 +119,7 @@ func (s *soakTimers) wantAllDelivered() {
 }
 
 func TestTenYearsOfChurnLeaveNothingBehind(t *testing.T) {
-	inMemory, onBolt := effort(15*day, 5*day, time.Hour), effort(180*day, 60*day, day)
+	inMemory, onBolt := bulk(15*day, 5*day, time.Hour), bulk(180*day, 60*day, day)
 	t.Run("memory", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { soakTenYears(t, inMemory, nil, "") })
 	})

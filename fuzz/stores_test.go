@@ -20,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); effort(true, false, false) {
+	if flag.Parse(); bulk(true, false, false) {
 		skipLargeCases()
 	}
 	os.Exit(pgtest.Main(m))
