@@ -129,11 +129,13 @@ func BenchmarkPages(b *testing.B) {
 		{"object", "?key=tenant500/500"}, {"owner of 100000", "?key=owner"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			cut := 0
 			for b.Loop() {
-				if w := r.html(c.query); w.Code != http.StatusOK || strings.Contains(w.Body.String(), `role="alert"`) {
-					b.Fatalf("%d: %s", w.Code, w.Body)
-				}
+				w := r.html(c.query)
+				equal(b, "code", w.Code, http.StatusOK)
+				cut += strings.Count(w.Body.String(), "cut off after")
 			}
+			b.ReportMetric(float64(cut)/float64(b.N), "timeouts/op")
 		})
 	}
 }

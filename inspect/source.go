@@ -14,7 +14,7 @@ import (
 const (
 	pageTime  = 10 * time.Second
 	statsTime = 5 * time.Second
-	scanTime  = time.Second // for one List
+	scanTime  = 3 * time.Second // for one List, which may pass over every object
 
 	sampleSize = 20_000 // objects that the overview reads for its chart
 	seekSize   = 2_000  // and for each list that the sample may have missed

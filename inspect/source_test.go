@@ -124,7 +124,7 @@ func TestASlowListingIsCutOffAndSaysSo(t *testing.T) {
 			}
 		}
 		start := time.Now()
-		contains(t, r.html("?prefix=a").Body.String(), `"?key=a"`, "cut off after 1s")
+		contains(t, r.html("?prefix=a").Body.String(), `"?key=a"`, "cut off after 3s")
 		equal(t, "time taken", time.Since(start), scanTime)
 	})
 }
