@@ -71,8 +71,8 @@ func TestAnObjectThatIsPutOffForEverIsOverdue(t *testing.T) {
 	for _, result := range []error{errors.New("down"), expiry.Snooze(time.Hour)} {
 		r := newRig(t, config{OnExpire: func(context.Context, event) error { return result }})
 		r.put(0, "a")
-		for hour := range time.Duration(3) {
-			r.runAt(hour * time.Hour)
+		for hour := range 3 {
+			r.runAt(time.Duration(hour) * time.Hour)
 		}
 		wantSamples(t, r.registry, samples{"lapse_overdue_seconds e": 7200, "lapse_objects e retrying": 1})
 	}
