@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -329,6 +330,27 @@ var holdCases = []testCase{
 		})
 		r.wantFires("a")
 		r.wantEmpty()
+	}},
+	{"AUserThatTheHandlerEndsAgainKeepsNothing", func(r *rig) {
+		for _, end := range []func(context.Context) error{
+			func(ctx context.Context) error { return r.e.Remove(ctx, "u") },
+			func(ctx context.Context) error { return r.e.Put(ctx, user("u")) },
+		} {
+			r.put("a", dueAt(0))
+			r.on("a", func(ctx context.Context) error { return errors.Join(r.e.Put(ctx, user("u", "a")), end(ctx)) })
+			r.wantFires("a")
+			r.wantGone("a")
+		}
+	}},
+	{"AUserThatAnotherEndsHasStillSparedTheHandlersObject", func(r *rig) {
+		r.put("a", dueAt(0))
+		r.on("a", func(ctx context.Context) error {
+			return errors.Join(r.e.Put(ctx, user("u", "a")), r.e.Remove(context.Background(), "u"))
+		})
+		r.wantFires("a")
+		r.answer(nil)
+		r.goTo(time.Hour)
+		r.wantFires("a")
 	}},
 	{"AHandlersPutsLeaveItNotDueInEitherOrder", func(r *rig) {
 		a := object{Key: "a", Policy: retention.Unused(time.Hour)}

@@ -84,26 +84,33 @@ func (t *Tx) unlink(removed *edgeSets, later bool) {
 			target.EditTies().Referrers[kind]--
 			switch {
 			case kind != int(driver.Uses):
+				t.save(target)
 			case later:
+				t.save(target)
 				if t.log().unused == nil {
 					t.edges.unused = make(map[string]bool)
 				}
 				t.edges.unused[name] = true
 			default:
-				t.noteRelease(target)
+				t.unuse(target)
 			}
-			t.save(target)
 		}
 	}
+}
+
+// unuse follows the loss of a user of r. As with a hold, only r's own handler can
+// take back a use that spared it.
+func (t *Tx) unuse(r *driver.Record) {
+	t.noteRelease(r)
+	t.save(r)
+	t.spare(r, !t.ownsClaim(r))
 }
 
 // catchUp does for r what unlink left for later.
 func (t *Tx) catchUp(r *driver.Record) {
 	if t.edges != nil && t.edges.unused[r.Key] {
 		delete(t.edges.unused, r.Key)
-		t.noteRelease(r)
-		t.save(r)
-		t.spare(r, true)
+		t.unuse(r)
 	}
 }
 
