@@ -88,7 +88,8 @@ type Config[V any] struct {
 	// opening. Objects fall due outside it all the same, so a Touch is too late.
 	Window retention.Window
 
-	// Logger gets failures, and nothing else. Nil means [slog.Default].
+	// Logger gets failures, and nothing else, with any Name under the key
+	// "engine". Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -144,4 +145,10 @@ func (c *Config[V]) setDefaults() {
 }
 
 // logger is looked up at each use, so that it follows [slog.SetDefault].
-func (c *Config[V]) logger() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }
+func (c *Config[V]) logger() *slog.Logger {
+	logger := cmp.Or(c.Logger, slog.Default())
+	if c.Name != "" {
+		return logger.With("engine", c.Name)
+	}
+	return logger
+}

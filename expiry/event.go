@@ -8,6 +8,10 @@ import (
 )
 
 // An Event tells a handler what has fallen due.
+//
+// A Required [Stage] that is late puts its object's deadline off, but only once it
+// has succeeded. So the date to give in its warning is the later of Deadline and
+// the stage's Before from now.
 type Event[V any] struct {
 	Key        string
 	Value      V

@@ -179,7 +179,7 @@ func (w *wording) owners(f *rules.Facts) {
 		case o.Ties().Cascade == driver.Orphan:
 			w.say("Its owner %q will leave it an orphan.", o.Key)
 		case o.DueAt.IsZero():
-			w.say("It can go with its owner %q, which has no deadline yet.", o.Key)
+			w.say("It can go with its owner %q, which has no deadline.", o.Key)
 		default:
 			w.say("It can go with its owner %q, which is %s, and due from %v.", o.Key, phases[o.Phase(w.now)], o.DueAt)
 		}

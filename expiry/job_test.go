@@ -111,6 +111,7 @@ func TestLastErrorIsCutShortBetweenCharacters(t *testing.T) {
 }
 
 type logLine struct {
+	Engine                   string
 	Level, Key, Error, Stack string
 	Attempt, Events          int
 	RetryIn                  time.Duration `json:"retry_in"`
@@ -155,6 +156,13 @@ func TestLogHasOneLineForABatchThatWillBeRetried(t *testing.T) {
 	want := []logLine{{Level: "WARN", Key: "b", Error: "boom", Attempt: 1, Events: 2, RetryIn: 2 * time.Hour}}
 	if !slices.Equal(got, want) {
 		t.Errorf("log = %+v, want %+v", got, want)
+	}
+}
+
+func TestLogNamesTheEngine(t *testing.T) {
+	got := logOf(t, config{Name: "uploads", MaxAttempts: 1, OnExpire: func(context.Context, event) error { return errBoom }}, "a")
+	if len(got) != 1 || got[0].Engine != "uploads" {
+		t.Errorf("log = %+v, want one line from the engine uploads", got)
 	}
 }
 

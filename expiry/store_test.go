@@ -111,6 +111,7 @@ type logBook struct {
 }
 
 func (*logBook) Enabled(context.Context, slog.Level) bool { return true }
+func (l *logBook) WithAttrs([]slog.Attr) slog.Handler     { return l }
 
 func (l *logBook) Handle(_ context.Context, r slog.Record) error {
 	l.mu.Lock()

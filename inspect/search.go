@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/lapse/lapse/expiry"
@@ -17,6 +18,10 @@ var filters = []string{"prefix", "phase", "held", "hold", "owner", "uses"}
 
 func (p *page) showSearch(ctx context.Context, src *source) {
 	get := p.Query.Get
+	if held, err := strconv.ParseBool(cmp.Or(get("held"), "true")); err != nil || !held {
+		p.fail(http.StatusBadRequest, `There is no filter held=%.40q. Use "held" alone, or leave it out.`, get("held"))
+		return
+	}
 	q := expiry.Query{
 		Prefix: undisplay(get("prefix")), Phase: expiry.Phase(get("phase")),
 		Held: p.Query.Has("held"), Hold: get("hold"), Owner: get("owner"), Uses: get("uses"),

@@ -27,6 +27,16 @@ func TestASearchMatchesAllOfItsFilters(t *testing.T) {
 	})
 }
 
+func TestASearchForWhatIsNotHeldIsRefused(t *testing.T) {
+	bubble(t, config{}, func(t *testing.T, r *rig) {
+		r.put(spec{Key: "a", Holds: []string{"x"}})
+		equal(t, "held=true", keysOf(r.json("?held=true", http.StatusOK).Search), []string{"a"})
+		for _, query := range []string{"?held=false", "?held=0", "?held=no"} {
+			contains(t, r.json(query, http.StatusBadRequest).Problems[0], `Use "held" alone`)
+		}
+	})
+}
+
 func TestASearchSaysWhenItIsCutOff(t *testing.T) {
 	bubble(t, config{}, func(t *testing.T, r *rig) {
 		r.put(many(searchRows, spec{Key: "a"})...)

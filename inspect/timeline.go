@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
 )
 
 // An entry is a point on an object's timeline. One without a time still waits for it.
@@ -34,6 +35,9 @@ func timeline(s *status, x *expiry.Explanation) []entry {
 	for _, stage := range s.Stages {
 		delete(marks, stage.Name)
 	}
+	if len(s.Holds)+s.Users > 0 {
+		delete(marks, retention.Released) // it would read as if the object had been let go
+	}
 	for _, name := range slices.Sorted(maps.Keys(marks)) {
 		add("mark", string(name), marks[name], "mark")
 	}
@@ -42,7 +46,7 @@ func timeline(s *status, x *expiry.Explanation) []entry {
 			add("stage", string(stage.Name), done, "stage, done")
 		} else {
 			at, rule := stageTime(s, &stage)
-			add("stage", string(stage.Name), at, "stage, not done: "+rule)
+			add("stage", string(stage.Name)+" (not done)", at, "stage: "+rule)
 		}
 	}
 	if !s.NotBefore.IsZero() {

@@ -30,7 +30,17 @@ func TestATimelineIsInOrderAndEndsWithWhatHasNoTime(t *testing.T) {
 		r.runAt(2 * time.Hour)
 		r.clock.Advance(time.Hour)
 		equal(t, "timeline", fmt.Sprintf("%q", r.timelineOf("a")),
-			`["created 0s" "released 0s" "touched 0s" "idle 2h0m0s" "now 3h0m0s" "not before 5h0m0s" "ready" "warned" "deadline"]`)
+			`["created 0s" "released 0s" "touched 0s" "idle 2h0m0s" "now 3h0m0s" "not before 5h0m0s" "ready" "warned (not done)" "deadline"]`)
+	})
+}
+
+func TestATimelineDoesNotCallAHeldObjectReleased(t *testing.T) {
+	bubble(t, config{}, func(t *testing.T, r *rig) {
+		r.put(spec{Key: "a", Policy: at(day), Holds: []string{"x"}})
+		r.clock.Advance(time.Hour)
+		equal(t, "held", r.timelineOf("a"), []string{"created 0s", "touched 0s", "now 1h0m0s", "deadline 24h0m0s"})
+		must(t, r.Release(t.Context(), "a", "x"))
+		equal(t, "released", r.timelineOf("a")[2], "released 1h0m0s")
 	})
 }
 
@@ -54,6 +64,6 @@ func TestATimelineForetellsWhenTheEngineDeliversAStage(t *testing.T) {
 		r.runAt(6 * time.Hour) // a late notice moves the deadline, but not the reminder
 		foretold := r.timelineOf("a")
 		r.runAt(12 * time.Hour)
-		contains(t, fmt.Sprintf("%q", foretold), fmt.Sprintf(`"%s %v"`, last.Stage, last.At.Sub(t0)), `"reminder 9h0m0s"`, `"deadline 14h0m0s"`)
+		contains(t, fmt.Sprintf("%q", foretold), fmt.Sprintf(`"%s (not done) %v"`, last.Stage, last.At.Sub(t0)), `"reminder (not done) 9h0m0s"`, `"deadline 14h0m0s"`)
 	})
 }
