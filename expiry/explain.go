@@ -235,10 +235,13 @@ func (w *wording) attempts(f *rules.Facts, phase Phase) {
 	}
 	switch {
 	case phase != Failed:
-	case stage != "" && f.Floor.IsZero(): // so Expire is refused
-		w.say("It stays until Mark is called for that stage, or the stage's time changes.")
-	default:
+	case stage == "":
 		w.say("It stays until Expire is called on it.")
+	default:
+		w.say("It stays until Mark is called for that stage, or the stage's time changes.")
+		if f.Floor.Reached(w.now) { // otherwise Expire is refused
+			w.say("Expire would skip the stage, and make the object due now, whatever its policy.")
+		}
 	}
 }
 

@@ -66,6 +66,7 @@ func (e *Engine[V]) keepLease(ctx context.Context, j *job) *lease {
 			if cancel(); renewing.Err() != nil {
 				return
 			}
+			_ = l.Err() // closes Done after a suspend, which the watchdog sleeps through
 			asked := time.Now()
 			switch held, err := e.renew(renewing, j); {
 			case err != nil:

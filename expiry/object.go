@@ -84,7 +84,7 @@ type Phase string
 const (
 	Expiring Phase = "expiring" // its OnExpire is running
 	Draining Phase = "draining" // its cascade has begun; it takes only Hold and Release
-	Failed   Phase = "failed"   // a handler gave up; it stays until Expire
+	Failed   Phase = "failed"   // a handler gave up; Explain says how to go on
 	Blocked  Phase = "blocked"  // it is due, but held or used
 	Retrying Phase = "retrying" // a handler failed or snoozed, and will be called again
 	Due      Phase = "due"      // it waits for delivery

@@ -64,12 +64,17 @@ func (r *Rotator[V]) onExpire(ctx context.Context, ev expiry.Event[record[V]]) e
 		return err
 	}
 	return r.change(context.WithoutCancel(ctx), v.Series, func(c *change[V]) error {
-		if s, ok := c.get(ev.Key); ok && s.Generation == ev.Generation {
-			c.remove(ev.Key)
-			c.remove(idKey(v.Series, v.ID))
-			if c.Deleted { // saving any other would put its overdue step off until the next RunDue
-				c.save()
-			}
+		s, ok := c.get(ev.Key)
+		if !ok || s.Generation != ev.Generation {
+			return nil
+		}
+		if len(s.Value.values) != len(ev.Value.values) { // a loser has come since the claim lapsed
+			return expiry.Snooze(0)
+		}
+		c.remove(ev.Key)
+		c.remove(idKey(v.Series, v.ID))
+		if c.Deleted { // saving any other would put its overdue step off until the next RunDue
+			c.save()
 		}
 		return nil
 	})

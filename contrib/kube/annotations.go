@@ -43,10 +43,14 @@ var starts = map[string]retention.Mark{
 //
 // It refuses a policy that counts from a mark other than created, ready or enabled,
 // which would never be set. It also refuses an annotation under prefix that it does
-// not know, or whose prefix has capitals: either could be a misspelt hold.
+// not know, or whose prefix has capitals: either could be a misspelt hold. A hold
+// that is written as a label is refused too.
 func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 	if err := checkPrefix(prefix); err != nil {
 		return Terms{}, fmt.Errorf("kube: prefix %w", err)
+	}
+	if _, ok := obj.GetLabels()[prefix+"/"+holdName]; ok {
+		return Terms{}, fmt.Errorf("label %s/%s: write a hold as an annotation", prefix, holdName)
 	}
 	annotations := obj.GetAnnotations()
 	terms := Terms{Policy: retention.Never()}
@@ -82,6 +86,13 @@ func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 		terms.Reached = []retention.Mark{retention.Ready}
 	}
 	return terms, nil
+}
+
+// saysNever reports whether the lifetime of obj reads as never, whatever is wrong
+// with the rest of its terms.
+func saysNever(obj client.Object, prefix string) bool {
+	policy, err := retention.Parse(obj.GetAnnotations()[prefix+"/"+lifetimeName])
+	return err == nil && policy.Equal(retention.Never())
 }
 
 func checkPrefix(prefix string) error {

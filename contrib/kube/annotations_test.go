@@ -62,6 +62,7 @@ func TestDoubtfulAnnotationsAreRefused(t *testing.T) {
 		{annotated("lifetime", "latest(1d, 1h after raedy)"), `nothing sets the mark "raedy"`},
 		{annotated("lifetime", "1h", "held", "audit"), "/held is unknown"},
 		{annotated("lifetime", "1h", "Hold", "audit"), "/Hold is unknown"},
+		{&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: annotations("hold", "audit")}}, "as an annotation"},
 		{&metav1.PartialObjectMetadata{ObjectMeta: annotated("lifetime", "1h after ready").ObjectMeta}, "only metadata"},
 	} {
 		terms, err := kube.ReadAnnotations(c.obj, prefix)

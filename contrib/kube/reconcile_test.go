@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lapse/lapse/contrib/kube"
+	"github.com/lapse/lapse/retention"
 )
 
 // behindAStaleCache makes a change that the controller learns of only after it has
@@ -113,6 +114,20 @@ func TestBadTextCancelsTheDeadlineAndBecomesAnEvent(t *testing.T) {
 	r.staysAt(s, claimed.Add(90*time.Minute))
 	r.annotate(s, "lifetime", "2h")
 	r.goesAt(s, claimed.Add(2*time.Hour))
+}
+
+func TestASwitchToNeverCountsEvenBesideBadText(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	s, claimed := r.claim()
+	r.annotate(s, "start", "enabel")
+	r.annotate(s, "lifetime", "never")
+	r.awaitEvent(s, "Warning", "UnreadableTerms", "enabel")
+	r.staysAt(s, claimed.Add(day))
+	r.annotate(s, "lifetime", "1h")
+	r.annotate(s, "start", "enable")
+	r.awaitMark(s, retention.Enabled, claimed.Add(day))
+	r.goesAt(s, claimed.Add(day+time.Hour))
 }
 
 func TestAFailedDeleteIsReportedAndRetried(t *testing.T) {

@@ -64,6 +64,7 @@ func (c *expirer[T]) observe(ctx context.Context, obj T, q queue) {
 		return
 	}
 	terms, recorded, err := c.inspect(ctx, obj)
+	disabled := !terms.needsEnabled() && (err == nil || saysNever(obj, c.cfg.Prefix))
 	now := c.cfg.Clock.Now().UTC()
 	k := keyOf(obj)
 
@@ -74,9 +75,9 @@ func (c *expirer[T]) observe(ctx context.Context, obj T, q queue) {
 		s.reached = withReached(s.reached, terms.Reached, now)
 		// Or a mark that is removed from the record would come back with an old time.
 		maps.DeleteFunc(s.reached, func(m retention.Mark, _ time.Time) bool { return !recorded[m].IsZero() })
-		if at, ok := recorded[retention.Enabled]; ok && !terms.needsEnabled() {
-			s.ended = at
-		}
+	}
+	if at, ok := recorded[retention.Enabled]; ok && disabled {
+		s.ended = at
 	}
 	c.sightings[k] = s
 	c.mu.Unlock()

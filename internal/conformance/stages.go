@@ -211,7 +211,7 @@ var stageCases = []testCase{
 		r.fail("a:archived", expiry.Permanent(errBoom))
 		r.wantEvents("a:archived")
 		r.wantEventsAt(day)
-		r.explain("a", "until Expire is called")
+		r.explain("a", "until Mark is called", "Expire would skip the stage")
 		r.expire("a")
 		r.wantEvents("a")
 	}},
