@@ -100,7 +100,7 @@ func checkStages(stages []driver.Stage) error {
 	}
 	for i := range stages {
 		if err := checkMarkName(stages[i].Name); err != nil {
-			return fmt.Errorf("Stages[%d]: %w", i, err)
+			return fmt.Errorf("the name of Stages[%d]: %w", i, err)
 		}
 		if err := checkStage(stages, i); err != nil {
 			return fmt.Errorf("stage %q: %w", stages[i].Name, err)
