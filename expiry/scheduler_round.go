@@ -99,6 +99,14 @@ func (s *Scheduler[K]) take(limit time.Time) (key K, deadline time.Time, ok, mor
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r, skips := &s.round, 0
+	// The round never passes a key of its own, so if one is first it is next.
+	// That is the usual case, and much cheaper than a search.
+	if k, at, rank, _ := s.keys.Min(); rank < r.newcomers && !at.IsZero() && !at.After(limit) {
+		r.deadline, r.rank = at, rank
+		r.enter(k, true)
+		s.keys.Delete(k)
+		return k, at, true, true
+	}
 	s.keys.Ascend(r.deadline, r.rank, func(k K, _ *struct{}, at time.Time, rank uint64) bool {
 		if at.After(limit) {
 			return false

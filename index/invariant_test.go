@@ -1,6 +1,7 @@
 package index
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -25,20 +26,23 @@ func (x *Index[K, V]) checkSlab() error {
 	if s.sparse() || len(s.chunks) != int(s.size+chunkSize-1)/chunkSize {
 		return fmt.Errorf("%d keys hold %d slots in %d chunks", s.live, s.size, len(s.chunks))
 	}
+	var want vacancies
+	want.fit(len(s.chunks) * chunkSize)
 	free := 0
-	for prev := uint32(0); ; free++ {
-		slot := uint32(s.at(prev).lower)
-		if slot >= s.size || free >= int(s.size) || s.at(slot).upper != uint64(prev) {
-			return fmt.Errorf("the ring is broken after slot %d", prev)
-		}
-		if slot == 0 {
-			break
+	for slot := range s.size {
+		r := s.at(slot)
+		if r.cell != vacant {
+			continue
 		}
 		var zero K
-		if r := s.at(slot); r.cell != vacant || r.key != zero || !reflect.ValueOf(&r.value).Elem().IsZero() {
+		if slot == 0 || r.stamp != (stamp{}) || r.key != zero || !reflect.ValueOf(&r.value).Elem().IsZero() {
 			return fmt.Errorf("free slot %d holds %+v", slot, *r)
 		}
-		prev = slot
+		want.add(slot)
+		free++
+	}
+	if !slices.EqualFunc(s.vacant[:], want[:], slices.Equal) {
+		return errors.New("the vacancies are not the free slots")
 	}
 	if 1+free+s.live != int(s.size) {
 		return fmt.Errorf("%d free and %d live of %d slots", free, s.live, s.size)

@@ -190,9 +190,12 @@ func (p *part) remove(e entry) {
 	gap := p.locate(e)
 	for i := p.after(gap); p.entries[i].slot != 0; i = p.after(i) {
 		// An entry may move back as far as its home. Unsigned differences
-		// keep their order when the run wraps around.
-		if uint(i-p.home(p.entries[i].hash)) >= uint(i-gap) {
-			p.entries[gap], gap = p.entries[i], i
+		// keep their order when the run wraps around. Filling the gap either
+		// way spares a branch that is hard to predict.
+		next := p.entries[i]
+		p.entries[gap] = next
+		if uint(i-p.home(next.hash)) >= uint(i-gap) {
+			gap = i
 		}
 	}
 	p.entries[gap] = entry{}

@@ -111,18 +111,19 @@ func (x *Index[K, V]) warmFront() {
 // warmTail loads all that points to the slots that dropTail is about to empty.
 func (x *Index[K, V]) warmTail() {
 	var words [2 * compactBatch]*uint32
+	n := 0
 	for i := range uint32(compactBatch) {
 		r := x.slab.at(x.slab.size - 1 - i)
 		if r.cell == vacant {
-			words[2*i], words[2*i+1] = &x.slab.at(uint32(r.upper)).cell, &x.slab.at(uint32(r.lower)).cell
 			continue
 		}
-		words[2*i], words[2*i+1] = x.table.probe(r.hash)
+		words[n], words[n+1] = x.table.probe(r.hash)
 		if r.hasDeadline() {
-			words[2*i+1] = &x.order.buckets[r.cell/bucketSize].slots[r.cell%bucketSize]
+			words[n+1] = &x.order.buckets[r.cell/bucketSize].slots[r.cell%bucketSize]
 		}
+		n += 2
 	}
-	x.warm(words[:])
+	x.warm(words[:n])
 }
 
 // probe returns words of the entry at which the search for hash starts, and of
