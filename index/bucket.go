@@ -75,6 +75,17 @@ func (b *bucket) remove(cell uint32) {
 
 func (b *bucket) cell(place uint32) uint32 { return b.id*bucketSize + place }
 
+// taken returns, in buf, the slots of b's keys, by place.
+func (b *bucket) taken(buf *[bucketSize]uint32) []uint32 {
+	slots := buf[:0]
+	for word, used := range &b.used {
+		for ; used != 0; used &= used - 1 {
+			slots = append(slots, b.slots[word*32+bits.TrailingZeros32(used)])
+		}
+	}
+	return slots
+}
+
 // link puts the record r of slot in the order, if it has a deadline.
 func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
 	if !r.hasDeadline() {
@@ -118,14 +129,11 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 
 // gather returns, in buf, the positions of b's keys, by place.
 func (x *Index[K, V]) gather(buf *[bucketSize]position, b *bucket) []position {
+	var slots [bucketSize]uint32
 	var stamps [bucketSize]*stamp
-	ps, n := buf[:b.count], 0
-	for word, used := range &b.used {
-		for ; used != 0; used &= used - 1 {
-			slot := b.slots[word*32+bits.TrailingZeros32(used)]
-			ps[n].slot, stamps[n] = slot, &x.slab.at(slot).stamp
-			n++
-		}
+	ps := buf[:b.count]
+	for i, slot := range b.taken(&slots) {
+		ps[i].slot, stamps[i] = slot, &x.slab.at(slot).stamp
 	}
 	// The loop that misses the cache does nothing else, as in warm.
 	for i, at := range stamps[:len(ps)] {
@@ -174,7 +182,7 @@ func (x *Index[K, V]) merge(b *bucket) {
 	if b.count > 0 && b.prev == nil {
 		return // the first bucket is usually about to empty anyway
 	}
-	heir := b.prev
+	heir, wasFirst := b.prev, b.prev == nil
 	if heir == nil || b.next != nil && b.next.count < heir.count {
 		heir = b.next
 	}
@@ -190,5 +198,8 @@ func (x *Index[K, V]) merge(b *bucket) {
 			r := x.slab.at(p.slot)
 			r.cell = renamed.cell(r.cell % bucketSize)
 		}
+	}
+	if wasFirst && !x.cached() {
+		x.warmFirst()
 	}
 }

@@ -97,15 +97,20 @@ func (x *Index[K, V]) warmBuckets(changes []change[K]) {
 	x.warm(words[:m])
 }
 
-// warmFront loads the table entries of the first keys, which are next to go.
-func (x *Index[K, V]) warmFront() {
+// warmFirst loads what deleting the keys of the first bucket will touch. They are
+// next to go, whether they expire or are deleted in the order in which they came.
+func (x *Index[K, V]) warmFirst() {
+	var slots [bucketSize]uint32
 	var words [2 * bucketSize]*uint32
-	ps := x.front.sorted()
-	ps = ps[:min(len(ps), bucketSize)]
-	for i, p := range ps {
-		words[2*i], words[2*i+1] = x.table.probe(x.slab.at(p.slot).hash)
+	taken := x.order.first.taken(&slots)
+	for i, slot := range taken {
+		words[i] = &x.slab.at(slot).hash
 	}
-	x.warm(words[:2*len(ps)])
+	x.warm(words[:len(taken)])
+	for i, slot := range taken {
+		words[2*i], words[2*i+1] = x.table.probe(x.slab.at(slot).hash)
+	}
+	x.warm(words[:2*len(taken)])
 }
 
 // warmTail loads all that points to the slots that dropTail is about to empty.

@@ -104,9 +104,6 @@ func (x *Index[K, V]) fillFront() bool {
 	} else {
 		x.load(&x.front, x.order.first)
 	}
-	if !x.cached() {
-		x.warmFront()
-	}
 	return true
 }
 
