@@ -71,7 +71,7 @@ func (x *Index[K, V]) checkTable() error {
 				count++
 			}
 		}
-		if count != p.count || count*5 > len(p.entries)*4 || len(p.entries) > 4*splitCount {
+		if count != p.count || count*10 > len(p.entries)*7 || len(p.entries) > 4*splitCount {
 			return fmt.Errorf("part %d has %d of %d entries, and counts %d", i, count, len(p.entries), p.count)
 		}
 		if p.depth == t.depth {

@@ -18,7 +18,7 @@ type table struct {
 }
 
 // A part holds the hashes that share their top depth bits, by linear probing.
-// At least a fifth of its entries are empty.
+// At least three tenths of its entries are empty, which keeps the runs short.
 type part struct {
 	entries []entry
 	count   int
@@ -40,7 +40,7 @@ func (t *table) part(hash uint32) *part {
 // insert adds e, which must be absent.
 func (t *table) insert(e entry) {
 	p := t.part(e.hash)
-	if (p.count+1)*5 > len(p.entries)*4 {
+	if (p.count+1)*10 > len(p.entries)*7 {
 		if p.count >= splitCount && p.depth < maxDepth {
 			t.split(p, e.hash)
 			p = t.part(e.hash)
@@ -135,10 +135,10 @@ func newPart(count int, depth uint8) *part {
 	return &part{entries: newEntries(count), depth: depth}
 }
 
-// newEntries returns entries that count keys leave a little over half full.
-// Doubling would cost 20 bytes a key at its worst, where this costs 16.
+// newEntries returns entries that count keys leave about half full.
+// Doubling would cost 23 bytes a key at its worst, where this costs 18.
 func newEntries(count int) []entry {
-	entries := slices.Grow([]entry(nil), count*7/4+8)
+	entries := slices.Grow([]entry(nil), count*2+8)
 	return entries[:cap(entries)]
 }
 

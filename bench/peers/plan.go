@@ -47,7 +47,7 @@ func (s selection) opsAt(size int) int {
 	if s.ops > 0 {
 		return s.ops
 	}
-	return min(max(3*size, 30_000), 100_000)
+	return min(max(3*size, 30_000), 1_000_000)
 }
 
 func (s selection) includes(r row, contender, keys string, size int) bool {
