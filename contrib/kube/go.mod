@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/go-logr/logr v1.4.3
-	github.com/lapse/lapse v0.0.0-00010101000000-000000000000
+	github.com/lapse/lapse v0.0.0-20261225155625-3fd89b89bf19
 	k8s.io/api v0.35.0
 	k8s.io/apimachinery v0.35.0
 	k8s.io/client-go v0.35.0
