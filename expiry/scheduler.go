@@ -37,16 +37,11 @@ type SchedulerConfig[K comparable] struct {
 // So a key that keeps rescheduling itself is delivered once a round, and starves
 // no other.
 //
-// If the clock steps back during a round, the keys that are no longer due stay.
-// But [clock.System] is read only once in 16 keys while OnExpire returns within
-// microseconds, so up to 15 that were due before the step may still go.
-//
 // Keys behave as in a map, but for one that is not equal to itself, such as a
 // NaN: it could never be cancelled, so it is never scheduled.
 type Scheduler[K comparable] struct {
 	onExpire func(K, time.Time)
 	clock    clock.Clock
-	system   bool // clock is clock.System
 	loop     *loop.Loop
 
 	mu    sync.Mutex
@@ -63,7 +58,7 @@ func NewScheduler[K comparable](cfg SchedulerConfig[K]) (*Scheduler[K], error) {
 	if cfg.Clock == nil {
 		cfg.Clock = clock.System()
 	}
-	return &Scheduler[K]{onExpire: cfg.OnExpire, clock: cfg.Clock, system: cfg.Clock == clock.System(), loop: loop.New(cfg.Clock)}, nil
+	return &Scheduler[K]{onExpire: cfg.OnExpire, clock: cfg.Clock, loop: loop.New(cfg.Clock)}, nil
 }
 
 // At schedules key for deadline, in place of any deadline that it had. A past

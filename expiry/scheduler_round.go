@@ -72,14 +72,13 @@ func (s *Scheduler[K]) endRound() {
 
 // runRound delivers due keys until ctx ends or none is left, and counts them.
 //
-// It takes one key at a time, because during any OnExpire the next key may be
-// cancelled or the clock may step back.
+// It takes one key at a time, and reads the clock for each, because during any
+// OnExpire the next key may be cancelled or the clock may step back. The readings are
+// a quarter of the cost of a mass expiry, but skipping one could deliver a key early.
 func (s *Scheduler[K]) runRound(ctx context.Context) (delivered int) {
 	defer s.endRound()
-	var now schedTime
-	now.read(s.clock)
-	for ctx.Err() == nil {
-		key, deadline, ok, more := s.take(&now)
+	for limit := s.clock.Now(); ctx.Err() == nil; {
+		key, deadline, ok, more := s.take(limit)
 		if !more {
 			break
 		}
@@ -87,32 +86,38 @@ func (s *Scheduler[K]) runRound(ctx context.Context) (delivered int) {
 			s.onExpire(key, deadline)
 			delivered++
 		}
-		if !ok || !s.system || !now.reuse() {
-			now.read(s.clock)
-		}
+		limit = s.lower(limit)
 	}
 	return delivered
 }
 
-// take removes and returns the round's next key, if that is due. Without one, more
-// reports whether it stopped short and should be called again with a new reading.
-func (s *Scheduler[K]) take(now *schedTime) (key K, deadline time.Time, ok, more bool) {
+// lower returns limit, or the time if the clock has stepped back before it.
+func (s *Scheduler[K]) lower(limit time.Time) time.Time {
+	// Round(0) strips the monotonic reading, which would hide a step.
+	if now := s.clock.Now().Round(0); now.Before(limit) {
+		return now
+	}
+	return limit
+}
+
+// take removes and returns the round's next key, if that is due by limit. Without
+// one, more reports whether it stopped short and should be called again.
+func (s *Scheduler[K]) take(limit time.Time) (key K, deadline time.Time, ok, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r, skips := &s.round, 0
 	// The round never passes a key of its own, so if one is first it is next.
 	// That is the usual case, and much cheaper than a search.
-	if k, at, rank, _ := s.keys.Min(); rank < r.newcomers && !at.IsZero() && !at.After(now.limit) {
+	if k, at, rank, _ := s.keys.Min(); rank < r.newcomers && !at.IsZero() && !at.After(limit) {
 		r.deadline, r.rank = at, rank
 		r.enter(k, true)
 		s.keys.Delete(k)
 		return k, at, true, true
 	}
-	if now.reused > 0 { // a newcomer may never have been due
-		return key, time.Time{}, false, true
-	}
+	// A newcomer may have been scheduled after limit was read, and after a step back.
+	limit = s.lower(limit)
 	s.keys.Ascend(r.deadline, r.rank, func(k K, _ *struct{}, at time.Time, rank uint64) bool {
-		if at.After(now.limit) {
+		if at.After(limit) {
 			return false
 		}
 		r.deadline, r.rank = at, rank

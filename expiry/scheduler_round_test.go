@@ -60,6 +60,36 @@ func TestSchedulerWaitsWhenTheClockStepsBackInABacklog(t *testing.T) {
 	r.wantDueExactlyAt(schedT0, "b")
 }
 
+// An overtakenClock calls a function once, between a reading and its return.
+type overtakenClock struct {
+	*clock.Manual
+	once func()
+}
+
+func (c *overtakenClock) Now() time.Time {
+	now := c.Manual.Now()
+	if f := c.once; f != nil {
+		c.once = nil
+		f()
+	}
+	return now
+}
+
+func TestSchedulerJudgesNoKeyByAReadingFromBeforeItWasScheduled(t *testing.T) {
+	c := &overtakenClock{Manual: clock.NewManual(schedT0)}
+	var s *expiry.Scheduler[int]
+	s = schedNew(t, c, func(int, time.Time) {
+		c.once = func() {
+			c.Advance(-time.Hour)
+			s.After(2, time.Hour-time.Second)
+		}
+	})
+	s.After(1, -time.Minute)
+	if n := s.RunDue(); n != 1 || s.Len() != 1 {
+		t.Errorf("%d keys were delivered and %d are left, want 1 and 1", n, s.Len())
+	}
+}
+
 func TestSchedulerRunDueInsideOnExpireReturnsAtOnce(t *testing.T) {
 	r := newSchedRig(t)
 	r.After("a", 0)

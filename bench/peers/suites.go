@@ -90,6 +90,7 @@ func (t *trial[K]) parallel() {
 	var m meter
 	steps := (t.Ops + 1) / 2
 	a, b := t.plan(steps, t.live[:t.Size/2], t.mix), t.plan(steps, t.live[t.Size/2:], t.mix)
+	runtime.GC() // as in timeCalls
 	m.time(len(a)+len(b), func() {
 		var wg sync.WaitGroup
 		wg.Go(func() { play(t.ts, a) })

@@ -149,6 +149,7 @@ func (t *trial[K]) held() float64 { return max(liveHeap()-t.baseline, 0) }
 
 // timeCalls adds the calls to m, as ops operations.
 func (t *trial[K]) timeCalls(m *meter, ops int, calls []call[K]) {
+	runtime.GC() // or planning might leave a collection running, at the contender's cost
 	m.time(ops, func() {
 		t.worst = max(t.worst, play(t.ts, calls))
 		t.ts.Settle()
