@@ -157,6 +157,29 @@ func TestAHandlerThatLostItsClaimCannotChangeTheObjectUnderTheNext(t *testing.T)
 	})
 }
 
+// The second replica dies holding the claim, while the first one's handler runs on.
+func TestAHandlerThatLostItsClaimDoesNotRenewTheNext(t *testing.T) {
+	store := newFakeStore(leaseLength)
+	inBubble(t, store.under(config{OnExpire: takes(time.Hour)}), func(first *bubble) {
+		dying := store.replica()
+		second := newBubble(first.T, dying.under(config{OnExpire: untilDone}))
+		third := newBubble(first.T, store.replica().under(config{}))
+		first.put(0, "a")
+		first.run()
+		first.wantCalls("a@0s")
+		second.run()
+		store.set(refusing)
+		first.pass(leaseLength)
+		second.wantCalls("a@30s")
+		dying.set(refusing)
+		store.set(healthy)
+		third.run()
+		first.pass(2 * leaseLength)
+		third.wantObjects(0)
+		first.pass(time.Hour)
+	})
+}
+
 func TestALapsedClaimOfARunningHandlerGetsNoTwinInItsProcess(t *testing.T) {
 	inReplicas(t, config{OnExpire: takes(time.Hour)}, config{}, func(store *fakeStore, first, _ *bubble) {
 		store.set(hanging) // so that the renewal comes after the next step

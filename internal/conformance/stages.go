@@ -215,6 +215,14 @@ var stageCases = []testCase{
 		r.expire("a")
 		r.wantEvents("a")
 	}},
+	{"MarkingAndUnmarkingARunningOneKeepsItsAttempt", func(r *rig) {
+		r.declare(staged(dueAt(time.Hour), stageAt("s", 0)))
+		s := r.start().next("a")
+		r.must(r.e.Mark(r.ctx, "a", "s"))
+		r.must(r.e.Unmark(r.ctx, "a", "s"))
+		r.wantTries("a", expiry.Live, 1, "")
+		s.finish(nil)
+	}},
 	{"MovingOneThatGaveUpRevivesTheObject", func(r *rig) {
 		r.declare(sandbox())
 		r.answer(expiry.Permanent(errBoom))

@@ -93,7 +93,10 @@ func (t *Tx) toggleMark(key string, name retention.Mark, at driver.Instant) erro
 	next := *r
 	next.Marks.Set(name, at)
 	if i := findStage(r.Ties().Stages, name); i >= 0 && at.IsZero() {
-		t.rewind(r, &editStages(&next)[i])
+		s := &editStages(&next)[i]
+		if t.rewind(r, s); r.Claim.Stage == name { // its result will count, so its attempt does
+			s.Try = r.Tied.Stages[i].Try
+		}
 	}
 	return t.replace(r, &next, nil)
 }
