@@ -12,6 +12,31 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
+// mustFor returns a function that ends the test on an error.
+func mustFor(t *testing.T) func(any, error) {
+	return func(_ any, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// withWinner returns a Rotator whose series "keys" lingers for a day, and has the
+// value "winner" as version 1. It appends what it destroys to destroyed.
+func withWinner(t *testing.T, c clock.Clock, destroyed *[]string) *Rotator[string] {
+	t.Helper()
+	ctx, must := t.Context(), mustFor(t)
+	r, err := New(ctx, Config[string]{Clock: c, OnDestroy: func(_ context.Context, v Version[string]) error {
+		*destroyed = append(*destroyed, v.Value)
+		return nil
+	}})
+	must(r, err)
+	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(1)}))
+	must(r.Offer(ctx, "keys", Candidate[string]{ID: "1", Value: "winner"}))
+	return r
+}
+
 // Two replicas can be generating the same version at once.
 func TestTheValueThatLosesARaceIsDestroyedButNotBeforeTheWinner(t *testing.T) {
 	for _, c := range []struct {
@@ -26,12 +51,7 @@ func TestTheValueThatLosesARaceIsDestroyedButNotBeforeTheWinner(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, plan := t.Context(), Plan{Every: retention.Days(30), Linger: retention.Days(1)}
-				must := func(_ any, err error) {
-					t.Helper()
-					if err != nil {
-						t.Fatal(err)
-					}
-				}
+				must := mustFor(t)
 				var destroyed []string
 				fast, err := New(ctx, Config[string]{
 					Generate: func(context.Context, Request) (string, error) { return "winner", nil },
@@ -74,20 +94,8 @@ func TestTheValueThatLosesARaceIsDestroyedButNotBeforeTheWinner(t *testing.T) {
 
 func TestALoserThatArrivesAsTheWinnerIsSparedIsSparedToo(t *testing.T) {
 	ctx, now := t.Context(), clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
-	must := func(_ any, err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	var destroyed []string
-	r, err := New(ctx, Config[string]{Clock: now, OnDestroy: func(_ context.Context, v Version[string]) error {
-		destroyed = append(destroyed, v.Value)
-		return nil
-	}})
-	must(r, err)
-	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(1)}))
-	must(r.Offer(ctx, "keys", Candidate[string]{ID: "1", Value: "winner"}))
+	must, r := mustFor(t), withWinner(t, now, &destroyed)
 	must(r.Offer(ctx, "keys", Candidate[string]{ID: "2", Value: "next", ActivateBy: now.Now()}))
 	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(2)}))
 	must(r.RunDue(ctx))

@@ -1,33 +1,19 @@
 package rotation
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
-	"github.com/lapse/lapse/retention"
 )
 
 // A handler whose lease has lapsed runs on without a claim, so its version can change.
 func TestAHandlerWithoutItsClaimForgetsNoValueThatItHasNotDestroyed(t *testing.T) {
 	ctx, now, key := t.Context(), clock.NewManual(time.Unix(1e9, 0)), versionKey("keys", 1)
-	must := func(_ any, err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	var destroyed []string
-	r, err := New(ctx, Config[string]{Clock: now, OnDestroy: func(_ context.Context, v Version[string]) error {
-		destroyed = append(destroyed, v.Value)
-		return nil
-	}})
-	must(r, err)
-	must(nil, r.Define(ctx, "keys", Plan{Linger: retention.Days(1)}))
-	must(r.Offer(ctx, "keys", Candidate[string]{ID: "a", Value: "winner"}))
+	must, r := mustFor(t), withWinner(t, now, &destroyed)
 	must(nil, r.Delete(ctx, "keys"))
 	now.Advance(24 * time.Hour)
 	claimed, err := r.engine.Get(ctx, key)
