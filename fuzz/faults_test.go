@@ -149,8 +149,10 @@ func failEach(base faultTrial, variants, stride int, script func(*faultTrial)) {
 					// Run does not take the same number of steps each time, so a
 					// fault that comes after the end is tried again earlier.
 					trials++
-					for at := first; at > 0 && try(&fault{mode: mode, first: at, length: length}, variant) < at; {
-						at = at * 3 / 4
+					for at := first; try(&fault{mode: mode, first: at, length: length}, variant) < at; {
+						if at = at * 3 / 4; at == 0 {
+							t.Fatalf("no fault struck, at operation %d or before", first)
+						}
 					}
 				}
 			}
