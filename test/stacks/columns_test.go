@@ -34,15 +34,15 @@ func TestPoliciesPeriodsAndWindowsAreColumns(t *testing.T) {
 				policy, fromJSON retention.Policy
 				period           retention.Period
 				window           retention.Window
-				isNull           bool
+				isEmpty          bool
 				optional         sql.Null[retention.Period]
 			}
-			unset := never
-			must(t, query(t, `SELECT $1::text, to_jsonb($1::text), $2::text, $3::text, $4::text, $4::text IS NULL, NULL::text`,
+			unset, fromNull := never, never
+			must(t, query(t, `SELECT $1::text, to_jsonb($1::text), $2::text, $3::text, $4::text, $4::text = '', NULL::text, NULL::text`,
 				policy, period, window, retention.Policy{},
-			).Scan(&got.policy, &got.fromJSON, &got.period, &got.window, &unset, &got.isNull, &got.optional))
+			).Scan(&got.policy, &got.fromJSON, &got.period, &got.window, &unset, &got.isEmpty, &got.optional, &fromNull))
 			if !got.policy.Equal(policy) || !got.fromJSON.Equal(policy) || got.period != period || got.window.String() != window.String() ||
-				!unset.IsZero() || !got.isNull || got.optional.Valid {
+				!unset.IsZero() || !fromNull.IsZero() || !got.isEmpty || got.optional.Valid {
 				t.Errorf("read back %+v and %q", got, unset)
 			}
 
@@ -52,6 +52,7 @@ func TestPoliciesPeriodsAndWindowsAreColumns(t *testing.T) {
 			}{
 				{"NULL::text", "is NULL", &got.period},
 				{"NULL::text", "is NULL", &got.window},
+				{"'null'::jsonb", "is NULL", &got.period},
 				{"30", "not text", &got.period},
 				{"'30'::text", "no unit", &got.policy},
 			} {
