@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/clock"
-	"github.com/lapse/lapse/index"
+	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/loop"
 )
 
@@ -210,6 +210,6 @@ func (s *Scheduler[K]) scheduleLocked(key K, deadline time.Time) {
 		rank |= schedWaits
 	}
 	s.rank += 2
-	s.keys.Queue(key, deadline, rank)
+	s.keys.Queue(key, index.NewPriority(deadline, rank))
 	s.loop.Notify(deadline)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lapse/lapse/index"
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/record"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/clock"
-	"github.com/lapse/lapse/index"
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/record"
 )
 

@@ -3,8 +3,8 @@ package mem
 import (
 	"time"
 
-	"github.com/lapse/lapse/index"
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/sorted"
 )

@@ -1,6 +1,7 @@
 package mem
 
 import (
+	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/record"
 )
 
@@ -17,13 +18,17 @@ type PlainEdit func(p *record.Plain, now record.Instant, header []byte) bool
 func (s *Store) EditPlain(key string, edit PlainEdit) (deadline, now record.Instant, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, wake, generation := s.records.Get(key)
+	ref := s.records.Find(key)
+	e := ref.Value()
 	if e != nil && e.extra != nil {
 		return deadline, now, false
 	}
 	now = s.nowLocked()
-	p, existed, was := &s.plain, e != nil, record.At(wake)
+	p, existed := &s.plain, e != nil
+	var was record.Instant
+	var generation uint64
 	if existed {
+		was, generation = record.At(ref.Priority().Deadline()), ref.Priority().Rank()
 		p.Exists, p.Value, p.Policy, p.Deadline = true, e.value, e.policy, was
 		e.unpackMarks(&p.Marks)
 	} else {
@@ -41,14 +46,14 @@ func (s *Store) EditPlain(key string, edit PlainEdit) (deadline, now record.Inst
 			s.keys.add(key)
 		}
 		s.tally.addRegular(p.Deadline, generation, +1)
-		e = s.records.Set(key, p.Deadline.Time(), generation)
+		e = s.records.Put(ref, key, index.NewPriority(p.Deadline.Time(), generation))
 		e.value, e.policy = p.Value, p.Policy
 		e.packMarks(&p.Marks)
 		deadline = p.Deadline
 	case existed:
 		s.tally.addRegular(was, generation, -1)
 		s.keys.remove(key)
-		s.records.Delete(key)
+		s.records.Remove(ref)
 	}
 	p.Value = nil
 	return deadline, now, ok

@@ -13,7 +13,7 @@ import (
 // floors lists packages from the lowest to the highest. None may import one of a
 // higher floor, directly or through others.
 var floors = [][]string{
-	{"clock", "index", "retention"},
+	{"clock", "index", "internal/index", "retention"},
 	{"internal/record"},
 	{"internal/driver"},
 	{"internal/rules", "internal/mem", "store/bolt", "store/postgres"},

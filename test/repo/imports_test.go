@@ -38,7 +38,7 @@ func ban(e edge) string {
 	case isStandard(e.to) || strings.HasPrefix(e.to, module):
 		return ""
 	case e.to == btree:
-		return unless(e.from == module+"index" || e.from == module+"internal/sorted", "btree is archived, and must stay replaceable behind index and internal/sorted")
+		return unless(e.from == module+"internal/index" || e.from == module+"internal/sorted", "btree is archived, and must stay replaceable behind internal/index and internal/sorted")
 	case e.to == benclock:
 		return unless(e.from == module+"clock" || e.test, "benbjohnson/clock is archived, and must stay behind clock.Wrap")
 	case e.to == rapid:
@@ -165,12 +165,12 @@ func TestBannedImportsAreFoundAtAnyDepth(t *testing.T) {
 		want  string // part of the one violation
 	}{
 		{"expiry", graph{"expiry": {module + "a"}, "a": {other}}, "download, audit and link"},
-		{"expiry", graph{"expiry": {btree}}, "behind index"},
+		{"expiry", graph{"expiry": {btree}}, "behind internal/index"},
 		{"expiry", graph{"expiry": {benclock}, "expiry_test": {benclock}}, "behind clock.Wrap"},
 		{"expiry", graph{"expiry": {module + "a"}, "expiry_test": {module + "a"}, "a": {rapid}}, "rapid is for tests"},
 		{"expiry", graph{"expiry_test": {module + "a"}, "a": {rapid, other}}, "go mod tidy"},
 		{"expiry", graph{"expiry": {module + "a"}, "a_test": {module + "a", other}}, "go mod tidy"},
-		{"index", graph{"index": {btree}, btree: {"sort", other}}, "download, audit and link"},
+		{"index", graph{"index": {module + "internal/index"}, "internal/index": {btree}, btree: {"sort", other}}, "download, audit and link"},
 		{"retention", graph{"retention": {module + "a"}, "a": {module + "clock"}}, "retention is pure"},
 	} {
 		got := violations(module+c.root, func(pkg string, tests bool) []string {

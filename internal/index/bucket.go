@@ -104,7 +104,7 @@ func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
 	if x.order.tree == nil {
 		x.order.init()
 	}
-	p := position{r.priority, slot}
+	p := position{r.Priority, slot}
 	b := x.order.find(p)
 	if b.count == bucketSize {
 		b = x.split(b, p)
@@ -123,7 +123,7 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 	if !r.hasDeadline() {
 		return
 	}
-	p := position{r.priority, slot}
+	p := position{r.Priority, slot}
 	if x.front.follow(p) {
 		x.front.remove(p)
 	}
@@ -140,14 +140,14 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 // positions returns, in buf, the positions of b's keys, by place.
 func (x *Index[K, V]) positions(buf *[bucketSize]position, b *bucket) []position {
 	var slots [bucketSize]uint32
-	var priorities [bucketSize]*priority
+	var priorities [bucketSize]*Priority
 	ps := buf[:b.count]
 	for i, slot := range b.usedSlots(&slots) {
-		ps[i].slot, priorities[i] = slot, &x.slab.at(slot).priority
+		ps[i].slot, priorities[i] = slot, &x.slab.at(slot).Priority
 	}
 	// The loop that misses the cache does nothing else, as in prefetch.
 	for i, at := range priorities[:len(ps)] {
-		ps[i].priority = *at
+		ps[i].Priority = *at
 	}
 	return ps
 }
@@ -156,7 +156,7 @@ func (x *Index[K, V]) positions(buf *[bucketSize]position, b *bucket) []position
 func (x *Index[K, V]) split(b *bucket, p position) *bucket {
 	if b.latest.less(p) {
 		// Deadlines that come in order leave full buckets, and move nothing.
-		return x.order.cut(b, position{b.latest.priority, b.latest.slot + 1})
+		return x.order.cut(b, position{b.latest.Priority, b.latest.slot + 1})
 	}
 	var buf [bucketSize]position
 	ps := x.positions(&buf, b)

@@ -60,7 +60,7 @@ func (o *order) find(p position) *bucket {
 // search is find without the first guess. A step of time may reach over the end of a
 // bucket, so the neighbour of a hinted bucket is worth a try too.
 func (o *order) search(p position) *bucket {
-	if b := o.hinted(p.priority); b != nil {
+	if b := o.hinted(p.Priority); b != nil {
 		switch {
 		case p.less(b.lo):
 			b = b.prev
@@ -78,17 +78,17 @@ func (o *order) search(p position) *bucket {
 		b = it.bucket
 		return false
 	})
-	*o.hint(p.priority) = b.id
+	*o.hint(p.Priority) = b.id
 	o.tuneHints(b)
 	return b
 }
 
-func (o *order) hint(at priority) *uint32 {
+func (o *order) hint(at Priority) *uint32 {
 	return &o.hints[at.ticks()>>o.shift&uint64(len(o.hints)-1)]
 }
 
 // hinted returns the bucket that the hint for at names, or nil.
-func (o *order) hinted(at priority) *bucket {
+func (o *order) hinted(at Priority) *bucket {
 	if id := *o.hint(at); int(id) < len(o.buckets) {
 		return o.buckets[id]
 	}

@@ -13,12 +13,12 @@ const (
 	lastSecond  = firstSecond + 1<<39 - 1
 )
 
-// A priority is a deadline and a rank as one 128-bit number: 39 bits of seconds
+// A Priority is a deadline and a rank as one 128-bit number: 39 bits of seconds
 // since the zero time, 30 of nanoseconds and 59 of rank.
-type priority struct{ upper, lower uint64 }
+type Priority struct{ upper, lower uint64 }
 
-// newPriority saturates where its input does not fit.
-func newPriority(deadline time.Time, rank uint64) priority {
+// NewPriority packs a deadline and a rank. It saturates where its input does not fit.
+func NewPriority(deadline time.Time, rank uint64) Priority {
 	sec, nsec := deadline.Unix(), uint64(deadline.Nanosecond())
 	switch {
 	case sec < firstSecond:
@@ -26,29 +26,31 @@ func newPriority(deadline time.Time, rank uint64) priority {
 	case sec > lastSecond:
 		sec, nsec = lastSecond, 1e9-1
 	}
-	return priority{uint64(sec-firstSecond)<<25 | nsec>>5, nsec<<rankBits | min(rank, maxRank)}
+	return Priority{uint64(sec-firstSecond)<<25 | nsec>>5, nsec<<rankBits | min(rank, maxRank)}
 }
 
-func (s priority) deadline() time.Time {
+// Deadline returns the deadline in UTC.
+func (s Priority) Deadline() time.Time {
 	return time.Unix(int64(s.upper>>25)+firstSecond, int64(s.ticks()&(1<<30-1))).UTC()
 }
 
-func (s priority) rank() uint64 { return s.lower & maxRank }
+// Rank returns the rank.
+func (s Priority) Rank() uint64 { return s.lower & maxRank }
 
-func (s priority) hasDeadline() bool { return s.upper != 0 || s.lower > maxRank }
+func (s Priority) hasDeadline() bool { return s.upper != 0 || s.lower > maxRank }
 
 // ticks returns the low 64 bits of the deadline. A tick is about a nanosecond.
-func (s priority) ticks() uint64 { return s.upper<<5 | s.lower>>rankBits }
+func (s Priority) ticks() uint64 { return s.upper<<5 | s.lower>>rankBits }
 
 // A position is a key's place in the order. The slot makes it unique, so that
 // any bucket can be split, even one of equal priorities. The zero position is -∞.
 type position struct {
-	priority
+	Priority
 	slot uint32
 }
 
 // end is +∞. No key is there, since its nanoseconds exceed a second.
-var end = position{priority{math.MaxUint64, math.MaxUint64}, math.MaxUint32}
+var end = position{Priority{math.MaxUint64, math.MaxUint64}, math.MaxUint32}
 
 func (p position) less(q position) bool {
 	if p.upper != q.upper {

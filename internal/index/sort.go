@@ -23,7 +23,7 @@ func sortInto(dst, src []position) {
 			most = p
 		}
 	}
-	width := most.minus(least.priority)
+	width := most.minus(least.Priority)
 	shift := max(bits.Len64(width.lower)-binBits, 0)
 	if width.upper != 0 {
 		shift = 64 + bits.Len64(width.upper) - binBits
@@ -32,7 +32,7 @@ func sortInto(dst, src []position) {
 	var bins [bucketSize]uint16
 	var next [1<<binBits + 1]uint16 // where in dst each bin's next position goes
 	for i, p := range src {
-		bins[i] = uint16(p.minus(least.priority).shiftRight(shift))
+		bins[i] = uint16(p.minus(least.Priority).shiftRight(shift))
 		next[bins[i]+1]++
 	}
 	for bin := range 1 << binBits {
@@ -51,13 +51,13 @@ func sortInto(dst, src []position) {
 	}
 }
 
-func (s priority) minus(t priority) priority {
+func (s Priority) minus(t Priority) Priority {
 	lower, borrow := bits.Sub64(s.lower, t.lower, 0)
-	return priority{s.upper - t.upper - borrow, lower}
+	return Priority{s.upper - t.upper - borrow, lower}
 }
 
 // shiftRight returns the low 64 bits of s >> n.
-func (s priority) shiftRight(n int) uint64 {
+func (s Priority) shiftRight(n int) uint64 {
 	if n >= 64 {
 		return s.upper >> (n - 64)
 	}

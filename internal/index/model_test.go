@@ -64,7 +64,13 @@ func (m *model) set(t *rapid.T, key int, deadline time.Time) {
 	m.counter++
 	r := row{key, deadline, m.rng.Uint64N(4)<<57 | uint64(m.counter)}
 	m.watch(func() {
-		v, want := m.x.Set(key, r.deadline, r.rank), 0
+		var v *int
+		if m.rng.IntN(2) == 0 {
+			v = m.x.Set(key, r.deadline, r.rank)
+		} else {
+			v = m.x.Put(m.x.Find(key), key, NewPriority(r.deadline, r.rank))
+		}
+		want := 0
 		if _, ok := m.rows[key]; ok {
 			want = ^key
 		}
@@ -79,7 +85,9 @@ func (m *model) set(t *rapid.T, key int, deadline time.Time) {
 func (m *model) delete(t *rapid.T, key int) {
 	_, want := m.rows[key]
 	m.watch(func() {
-		if got := m.x.Delete(key); got != want {
+		if f := m.x.Find(key); f.Found() && want && m.rng.IntN(2) == 0 {
+			m.x.Remove(f)
+		} else if got := m.x.Delete(key); got != want {
 			t.Fatalf("Delete(%d) = %v, want %v", key, got, want)
 		}
 	})

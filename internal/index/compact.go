@@ -40,7 +40,7 @@ func (x *Index[K, V]) relink(from, to uint32, r *record[K, V]) {
 	}
 	// The slot is part of the position, so the key moves among those of equal priority.
 	// That matters only if it leaves its bucket's span, or is in a sorted window.
-	p, q := position{r.priority, from}, position{r.priority, to}
+	p, q := position{r.Priority, from}, position{r.Priority, to}
 	if b := x.order.buckets[r.cell/bucketSize]; b.contains(q) && !x.inWindow(p) && !x.inWindow(q) {
 		b.put(r.cell%bucketSize, q)
 		return

@@ -38,10 +38,10 @@ func (x *Index[K, V]) prefetchEntries(hash uint32) {
 }
 
 // prefetchSet overlaps the search of the table for hash with that of the order for at.
-func (x *Index[K, V]) prefetchSet(hash uint32, at priority) {
+func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
 	x.prefetchEntries(hash)
 	if at.hasDeadline() && x.order.tree != nil {
-		x.sink += *x.order.find(position{priority: at}).nextPlace()
+		x.sink += *x.order.find(position{Priority: at}).nextPlace()
 	}
 }
 
@@ -79,7 +79,7 @@ func (x *Index[K, V]) prefetchBuckets(changes []change[K]) {
 			buckets[n] = o.buckets[r.cell/bucketSize]
 			n++
 		}
-		if c.remove || o.recent.contains(position{priority: c.to}) {
+		if c.remove || o.recent.contains(position{Priority: c.to}) {
 			continue
 		}
 		scattered[m] = c
@@ -92,7 +92,7 @@ func (x *Index[K, V]) prefetchBuckets(changes []change[K]) {
 	x.prefetchBucketFields(buckets[:n])
 
 	for i, c := range scattered[:m] {
-		c.bucket = o.find(position{priority: c.to})
+		c.bucket = o.find(position{Priority: c.to})
 		words[i] = c.bucket.nextPlace()
 	}
 	x.prefetch(words[:m])

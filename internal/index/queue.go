@@ -1,7 +1,5 @@
 package index
 
-import "time"
-
 // In a large Index, moving a key is a chain of cache misses, each waiting for the last:
 // the table's entry, the record, the bucket. The chains of different keys are independent,
 // and can be followed side by side at little more than the cost of one. So Queue saves up
@@ -22,7 +20,7 @@ type queue[K comparable] struct {
 // A change moves a key, adding it if need be. Delete may turn it into a removal.
 type change[K comparable] struct {
 	key    K
-	to     priority
+	to     Priority
 	remove bool
 
 	// Guesses, which spare a second search and are checked before use.
@@ -30,23 +28,18 @@ type change[K comparable] struct {
 	bucket *bucket // for the priority, or nil
 }
 
-// Queue is [Index.Set] for a caller that has no use for the value. In a large
-// Index it is about twice as fast, because it saves up a few changes and makes
-// them together.
-//
-// No result differs, since each method first makes the changes that it would
-// see. So in an Index on which Queue is called every method counts as a write,
-// and ends the life of a pointer to a value. A key that is deleted soon after
-// Queue may stay reachable until a later call.
-func (x *Index[K, V]) Queue(key K, deadline time.Time, rank uint64) {
+// Queue is [Index.Set] for a caller that has no use for the value. In an Index on which
+// it is called, every method counts as a write.
+func (x *Index[K, V]) Queue(key K, to Priority) {
 	if x.fitsInCache() {
-		x.Set(key, deadline, rank)
+		x.flush()
+		x.Put(x.Find(key), key, to)
 		return
 	}
-	x.enqueue(key, newPriority(deadline, rank))
+	x.enqueue(key, to)
 }
 
-func (x *Index[K, V]) enqueue(key K, to priority) {
+func (x *Index[K, V]) enqueue(key K, to Priority) {
 	if x.queue == nil {
 		x.queue = new(queue[K])
 	}

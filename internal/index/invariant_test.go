@@ -35,7 +35,7 @@ func (x *Index[K, V]) checkSlab() error {
 			continue
 		}
 		var zero K
-		if slot == 0 || r.priority != (priority{}) || r.key != zero || !reflect.ValueOf(&r.value).Elem().IsZero() {
+		if slot == 0 || r.Priority != (Priority{}) || r.key != zero || !reflect.ValueOf(&r.value).Elem().IsZero() {
 			return fmt.Errorf("free slot %d holds %+v", slot, *r)
 		}
 		want.add(slot)
@@ -105,7 +105,7 @@ func (x *Index[K, V]) checkOrder() error {
 				continue
 			}
 			r := x.slab.at(slot)
-			p := position{r.priority, slot}
+			p := position{r.Priority, slot}
 			if r.cell != b.cell(uint32(place)) || !r.hasDeadline() || !b.contains(p) || b.latest.less(p) {
 				return fmt.Errorf("%v, cell %d, is at place %d of bucket %d, %v", p, r.cell, place, b.id, b.span)
 			}

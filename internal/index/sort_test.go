@@ -16,8 +16,8 @@ func TestSortIntoSortsPrioritiesOfAnySpread(t *testing.T) {
 		for width := range 129 {
 			src := make([]position, n)
 			for i := range src {
-				random := priority{scatter(seed + i), scatter(seed - i)}
-				src[i] = position{priority{random.upper >> (128 - width), random.lower >> max(64-width, 0)}, uint32(n - i)}
+				random := Priority{scatter(seed + i), scatter(seed - i)}
+				src[i] = position{Priority{random.upper >> (128 - width), random.lower >> max(64-width, 0)}, uint32(n - i)}
 			}
 			got := make([]position, n)
 			sortInto(got, src)

@@ -46,7 +46,7 @@ func TestEveryMethodSeesAQueuedChange(t *testing.T) {
 		var x Index[int, int]
 		n := fillBeyondCache(&x)
 		x.Min()
-		x.Queue(-1, early, 0)
+		x.Queue(-1, NewPriority(early, 0))
 		if x.queued != 1 || !sees(&x, n) {
 			t.Errorf("%s missed the change, or it was not queued", name)
 		}
@@ -60,7 +60,7 @@ func TestQueueLetsGoOfItsKeys(t *testing.T) {
 		x.Set(new(big), t0, 0)
 	}
 	key := new(big)
-	x.Queue(key, t0, 0)
+	x.Queue(key, NewPriority(t0, 0))
 	x.Delete(key)
 	x.Min()
 	weakKey := weak.Make(key)
@@ -79,11 +79,11 @@ func TestQueueTellsApartKeysWithOneHash(t *testing.T) {
 		a = seen[x.hash(b)]
 	}
 	x.Set(a, t0, 1)
-	x.Queue(b, t0, 2)
+	x.Queue(b, NewPriority(t0, 2))
 	if _, _, rank := x.Get(b); rank != 2 {
 		t.Errorf("the queued key has the rank %d", rank)
 	}
-	x.Queue(b, t0, 3)
+	x.Queue(b, NewPriority(t0, 3))
 	if !x.Delete(a) || x.Len() != n+1 {
 		t.Errorf("Len = %d, want %d", x.Len(), n+1)
 	}
@@ -127,7 +127,7 @@ func TestQueueAgreesWithSet(t *testing.T) {
 					if rng.IntN(20) == 0 {
 						at = time.Time{}
 					}
-					x.enqueue(key, newPriority(at, rank)) // as Queue does in a large Index
+					x.enqueue(key, NewPriority(at, rank)) // as Queue does in a large Index
 					twin.Set(key, at, rank)
 				}
 			}

@@ -23,7 +23,7 @@ const (
 // A record is all that is known of one key. With an 8-byte key and no value it
 // is half a cache line, and has no pointers for the collector to follow.
 type record[K comparable, V any] struct {
-	priority
+	Priority
 	cell  uint32 // bucket.id*bucketSize + place in bucket.slots, if it has a deadline
 	hash  uint32
 	value V // not last, where an empty struct would be padded
