@@ -74,17 +74,19 @@ func BenchmarkCatchUp(b *testing.B) {
 func BenchmarkPutWithAClass(b *testing.B) {
 	onEachStore(b, func(s site) {
 		n := 50_000 / s.scale / s.scale
-		withClasses := func(count int) func() time.Duration {
+		withClasses := func(count, used int) func() time.Duration {
 			x, names := s.open(), make([]string, count)
 			for i := range names {
 				names[i] = fmt.Sprint("class/", i)
 				x.define(names[i], 1)
 			}
-			return x.puts(n, func(i int) object { return object{Class: names[i*7919%count]} })
+			return x.puts(n, func(i int) object { return object{Class: names[i*7919%used]} })
 		}
 		base := s.open().puts(n, forAYear)
-		s.ratio("one-class", base, withClasses(1))
-		s.ratio("many-classes", base, withClasses(100_000/s.scale))
+		s.ratio("one-class", base, withClasses(1, 1))
+		many := 100_000 / s.scale
+		s.ratio("100-of-many", base, withClasses(many, 100))
+		s.ratio("all-of-many", base, withClasses(many, many))
 	})
 }
 

@@ -44,7 +44,14 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		}
 		for step := range 40 {
 			key, p := rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "key"), rapid.SampledFrom(policies).Draw(t, "policy")
-			call := rapid.IntRange(0, 9).Draw(t, "call")
+			call, class := rapid.IntRange(0, 14).Draw(t, "call"), rapid.SampledFrom([]string{"x", "x", "y"}).Draw(t, "class")
+			contents := expiry.Class{Name: class, Revision: step + 1, Policy: p, Wait: time.Second}
+			switch rapid.IntRange(0, 5).Draw(t, "contents") {
+			case 0:
+				contents.NotBefore = retention.Relative(3 * time.Minute)
+			case 1:
+				contents.Stages = []expiry.Stage{{Name: "old", Policy: retention.Relative(time.Minute)}}
+			}
 			now.Set(now.Now().Add(time.Duration(rapid.IntRange(-1, 40).Draw(t, "seconds")) * time.Second))
 			var saw [2]string
 			for i, e := range engines {
@@ -64,14 +71,22 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 					answer = e.SetJournal(ctx, retention.Never())
 				case 8:
 					answer = e.HoldPrefix(ctx, key, "legal")
+				case 9, 10:
+					answer = fmt.Sprint(e.Define(ctx, contents))
+				case 11, 12, 13:
+					answer = e.Put(ctx, expiry.Object[string]{Key: key, Value: fmt.Sprint(step), Class: class})
+				case 14:
+					answer = e.Undefine(ctx, class)
 				}
 				stats, err := e.Stats(ctx)
 				saw[i] = fmt.Sprint(answer, stats, err, events[i])
 				for entry, err := range e.Journal(ctx, expiry.JournalQuery{}) {
 					saw[i] += fmt.Sprint(entry.Action, entry.Key, err)
 				}
-				for s, err := range e.List(ctx, expiry.Query{ByKey: true}) {
-					saw[i] += fmt.Sprint(s, err)
+				for _, q := range []expiry.Query{{ByKey: true}, {Class: class}} {
+					for s, err := range e.List(ctx, q) {
+						saw[i] += fmt.Sprint(s, err)
+					}
 				}
 			}
 			if saw[0] != saw[1] {

@@ -223,6 +223,14 @@ type Source interface {
 	Seize(name string) (bool, error)
 }
 
+// A Roster is a Source that derives the notes under [record.Members] from its records, so
+// that none need be written. They can be read only one class at a time.
+type Roster interface {
+	// MembersBefore returns the keys of any n members of a class whose edition is before
+	// the given one, or of all if there are fewer.
+	MembersBefore(class string, edition uint64, n int) []string
+}
+
 // A Census describes all the records at one time.
 type Census struct {
 	Now      record.Instant

@@ -112,6 +112,12 @@ func After(prefix string) string {
 
 func compareNames(a, b Note) int { return cmp.Compare(a.Name, b.Name) }
 
+// Roster returns the Source as one, or else nil.
+func (t *Tx) Roster() Roster {
+	roster, _ := t.src.(Roster)
+	return roster
+}
+
 // Prefetch is that of the Source.
 func (t *Tx) Prefetch(notes []string) {
 	if t.err == nil && len(notes) > 0 {

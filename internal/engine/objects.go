@@ -19,7 +19,7 @@ func (e *Engine) Put(ctx context.Context, o *rules.Object) error {
 		put := func(p *record.Plain, now record.Instant, header []byte) bool {
 			return e.rules.PutPlain(p, now, header, o)
 		}
-		if _, ok := e.editPlain(ctx, o.Key, put); ok {
+		if _, ok := e.editPlain(ctx, o.Key, o.Class, put); ok {
 			return nil
 		}
 	}
@@ -63,7 +63,7 @@ func (e *Engine) Unmark(ctx context.Context, key string, m retention.Mark) error
 
 // Touch moves the mark Touched to now, and returns the new deadline.
 func (e *Engine) Touch(ctx context.Context, key string) (record.Instant, error) {
-	if deadline, ok := e.editPlain(ctx, key, e.rules.TouchPlain); ok {
+	if deadline, ok := e.editPlain(ctx, key, "", e.rules.TouchPlain); ok {
 		return deadline, nil
 	}
 	c := e.newCall(ctx, key)
@@ -95,7 +95,7 @@ func (e *Engine) Expire(ctx context.Context, key string) error {
 
 // Remove forgets an object, and clears the edges of its orphans in steps.
 func (e *Engine) Remove(ctx context.Context, key string) error {
-	if _, ok := e.editPlain(ctx, key, e.rules.RemovePlain); ok {
+	if _, ok := e.editPlain(ctx, key, "", e.rules.RemovePlain); ok {
 		return nil
 	}
 	c := e.newCall(ctx, key)
@@ -181,11 +181,11 @@ func (e *Engine) unwind(ctx context.Context, key string, start func(*rules.Tx) (
 
 // editPlain does a call on a plain object in memory without a transaction, and returns
 // the object's deadline. If it reports false, nothing has been done.
-func (e *Engine) editPlain(ctx context.Context, key string, edit mem.PlainEdit) (deadline record.Instant, ok bool) {
+func (e *Engine) editPlain(ctx context.Context, key, class string, edit mem.PlainEdit) (deadline record.Instant, ok bool) {
 	if e.memory == nil || ctx.Err() != nil {
 		return deadline, false
 	}
-	deadline, now, ok := e.memory.EditPlain(key, edit)
+	deadline, now, ok := e.memory.EditPlain(key, class, edit)
 	if ok {
 		e.delivery.Writing(deadline, now)
 		e.delivery.Wrote(deadline)

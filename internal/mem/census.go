@@ -79,8 +79,8 @@ func (s *Store) censusStep() (c driver.Census, ok bool) {
 	if _, at, _, ok := s.orders.trying.Min(); ok {
 		c.Trying = record.At(at)
 	}
-	for _, f := range s.orders.expiring {
-		c.Trying = record.Sooner(c.Trying, f.trying)
+	for _, x := range s.orders.flights {
+		c.Trying = record.Sooner(c.Trying, x.schedule.Trying)
 	}
 	return c, true
 }

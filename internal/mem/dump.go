@@ -46,9 +46,11 @@ func (s *Store) copyAll() (notes []driver.Note, records []copied, lastID uint64)
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.records.Scan(cursor, func(key string, e *entry, wake time.Time, rank uint64) {
 			c := copied{key, wake, rank, *e}
-			if e.extra != nil { // which the store changes in place
-				own := *e.extra
+			if x := e.own(); x != nil { // which the store changes in place
+				own := *x
 				c.extra = &own
+			} else if cohort := e.cohort(); cohort != nil {
+				cohort.plainTies() // so that unpack need only read them
 			}
 			records = append(records, c)
 		})

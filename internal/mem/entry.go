@@ -8,80 +8,128 @@ import (
 )
 
 // An entry is a record without what the index holds: its key, Wake and rank.
-// Most objects only wait for their deadline, and need no extra.
+// Most objects only wait for their deadline, and need no extra of their own.
 type entry struct {
 	value  any
 	policy retention.Policy
 	extra  *extra
 
 	// A built-in mark takes 39 bits of seconds and 30 of nanoseconds. Packing
-	// them in nine bytes, not sixteen, saves a fifth of a plain object.
+	// them in 69 bits, not 128, saves a fifth of a plain object.
 	low  [record.NumBuiltin]uint64
-	high [record.NumBuiltin]uint8
+	high uint32
+
+	place uint32 // in its cohort, if it has a class
 }
 
-const nsecBits = 30
+const (
+	nsecBits = 30
+	highBits = 5
+)
 
 // An extra is the rest of a record that is not plain.
 type extra struct {
+	cohort     *cohort // nil if it has no class
 	generation uint64
 	named      []record.NamedMark
 	ties       *record.Ties
 	delivery   record.Delivery
 	schedule   record.Schedule
+	flight     flight
 }
 
 // maxSpare is how many extras are kept for re-use. Every claim needs one.
 const maxSpare = 256
 
 func plain(r *record.Record) bool {
-	return r.Regular() && r.Tied == nil && len(r.Marks.Named) == 0 && r.Claims == 0 && r.Forced.IsZero()
+	return r.Claims == 0 && r.Regular() && len(r.Marks.Named) == 0 && r.Forced.IsZero() && (r.Tied == nil || r.Tied.ArePlain())
+}
+
+// own returns e's extra, unless e is plain.
+func (e *entry) own() *extra {
+	if x := e.extra; x != nil && (x.cohort == nil || x != &x.cohort.shared) {
+		return x
+	}
+	return nil
+}
+
+func (e *entry) cohort() *cohort {
+	if e.extra == nil {
+		return nil
+	}
+	return e.extra.cohort
 }
 
 func (s *Store) packLocked(e *entry, r *record.Record) {
 	e.value, e.policy = r.Value, r.Policy
 	e.packMarks(&r.Marks)
-	if plain(r) {
-		s.dropExtraLocked(e)
-		return
+	c := e.cohort()
+	if m := r.Ties().Member; !c.has(m) {
+		s.leaveLocked(e)
+		if c = nil; m != nil {
+			c = s.cohorts.get(m.Class, m.Edition)
+			c.add(r.Key, e)
+		}
 	}
-	if e.extra == nil {
-		e.extra = s.newExtraLocked()
+	s.dropExtraLocked(e)
+	switch {
+	case !plain(r):
+		x := s.newExtraLocked()
+		x.cohort, x.generation, x.named, x.ties, x.delivery, x.schedule = c, r.Generation, r.Marks.Named, r.Tied, r.Delivery, r.Schedule
+		s.orders.flights.add(r.Key, x)
+		e.extra = x
+	case c != nil:
+		e.extra = &c.shared
 	}
-	*e.extra = extra{generation: r.Generation, named: r.Marks.Named, ties: r.Tied, delivery: r.Delivery, schedule: r.Schedule}
 }
 
 // unpack fills in r, which is empty but for its key.
 func (e *entry) unpack(r *record.Record, wake time.Time, rank uint64) {
 	r.Value, r.Policy = e.value, e.policy
 	e.unpackMarks(&r.Marks)
-	r.Generation, r.Schedule = rank, e.schedule(wake)
-	if x := e.extra; x != nil {
-		r.Generation, r.Marks.Named, r.Tied, r.Delivery = x.generation, x.named, x.ties, x.delivery
+	if x := e.own(); x != nil {
+		r.Generation, r.Marks.Named, r.Tied, r.Delivery, r.Schedule = x.generation, x.named, x.ties, x.delivery, x.schedule
+		return
+	}
+	r.Generation = rank
+	r.Schedule.SetRegular(record.At(wake))
+	if c := e.cohort(); c != nil {
+		r.Tied = c.plainTies()
 	}
 }
 
 func (e *entry) packMarks(m *record.Marks) {
-	for i, at := range &m.Builtin {
+	var high uint32
+	for i := range m.Builtin {
+		at := &m.Builtin[i]
 		e.low[i] = uint64(at.Sec)<<nsecBits | uint64(at.Nsec)
-		e.high[i] = uint8(at.Sec >> (64 - nsecBits))
+		high |= uint32(at.Sec>>(64-nsecBits)) % (1 << highBits) << (i * highBits)
 	}
+	e.high = high
 }
 
 func (e *entry) unpackMarks(m *record.Marks) {
-	for i := range &m.Builtin {
-		m.Builtin[i] = record.Instant{
-			Sec:  int64(e.high[i])<<(64-nsecBits) | int64(e.low[i]>>nsecBits),
-			Nsec: int32(e.low[i] & (1<<nsecBits - 1)),
-		}
+	high := e.high
+	for i := range m.Builtin {
+		at := &m.Builtin[i]
+		at.Sec = int64(high%(1<<highBits))<<(64-nsecBits) | int64(e.low[i]>>nsecBits)
+		at.Nsec = int32(e.low[i] % (1 << nsecBits))
+		high >>= highBits
 	}
 }
 
-func (e *entry) schedule(wake time.Time) record.Schedule {
-	if e.extra != nil {
-		return e.extra.schedule
+// regular reports whether e's schedule follows from its Wake.
+func (e *entry) regular() bool {
+	x := e.own()
+	return x == nil || x.schedule.Regular()
+}
+
+func (e *entry) schedule(wake time.Time) (s record.Schedule) {
+	if x := e.own(); x != nil {
+		return x.schedule
 	}
-	return record.RegularAt(record.At(wake))
+	s.SetRegular(record.At(wake))
+	return s
 }
 
 func (s *Store) newExtraLocked() *extra {
@@ -95,12 +143,13 @@ func (s *Store) newExtraLocked() *extra {
 }
 
 func (s *Store) dropExtraLocked(e *entry) {
-	if e.extra == nil {
+	x := e.own()
+	if e.extra = nil; x == nil {
 		return
 	}
+	s.orders.flights.remove(x)
 	if len(s.spare) < maxSpare {
-		*e.extra = extra{}
-		s.spare = append(s.spare, e.extra)
+		*x = extra{}
+		s.spare = append(s.spare, x)
 	}
-	e.extra = nil
 }

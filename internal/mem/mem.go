@@ -3,6 +3,7 @@ package mem
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -27,11 +28,12 @@ type Store struct {
 	edges   edges
 	tally   tally
 	notes   notes
+	cohorts cohorts
 	spare   []*extra
 }
 
 // New returns an empty Store that takes the time from c.
-func New(c clock.Clock) *Store { return &Store{clock: c, notes: newNotes()} }
+func New(c clock.Clock) *Store { return &Store{clock: c, notes: newNotes(), cohorts: make(cohorts)} }
 
 // Traits implements [driver.Backend].
 func (s *Store) Traits() driver.Traits { return driver.Traits{StepSize: 256} }
@@ -50,6 +52,20 @@ func (s *Store) View(ctx context.Context, _ driver.Hint, fn func(*driver.Tx) err
 }
 
 func (s *Store) transact(ctx context.Context, fn func(*driver.Tx) error, commit bool) error {
+	for {
+		err := s.attempt(ctx, fn, commit)
+		if err == nil {
+			return nil
+		}
+		var unsorted unsortedError
+		if !errors.As(err, &unsorted) {
+			return err
+		}
+		s.sortCohort(ctx, unsorted.cohort)
+	}
+}
+
+func (s *Store) attempt(ctx context.Context, fn func(*driver.Tx) error, commit bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -65,6 +81,7 @@ func (s *Store) transact(ctx context.Context, fn func(*driver.Tx) error, commit 
 	}
 	for _, n := range s.tx.NoteChanges() {
 		s.notes.write(n)
+		s.cohorts.follow(n)
 	}
 	return nil
 }
@@ -89,8 +106,9 @@ func (s *Store) writeLocked(c *driver.Change) {
 		s.packLocked(s.records.Set(c.Key, c.Wake.Time(), c.Rank()), &c.Record)
 		return
 	}
-	if !c.Was.Regular() {
+	if !c.Was.Regular() || c.Was.Tied != nil {
 		e, _, _ := s.records.Get(c.Key)
+		s.leaveLocked(e)
 		s.dropExtraLocked(e)
 	}
 	s.records.Delete(c.Key)

@@ -215,7 +215,8 @@ func TestKeysAreSortedOnlyWhenAskedForAndAPageAtATime(t *testing.T) {
 	err := s.Update(ctx, driver.Hint{}, func(tx *driver.Tx) error {
 		for i := range n {
 			r := tx.Get(fmt.Sprint(i))
-			r.Generation, r.Schedule = tx.NextID(), record.RegularAt(tx.Now())
+			r.Generation = tx.NextID()
+			r.SetRegular(tx.Now())
 			tx.Save(r)
 		}
 		return nil

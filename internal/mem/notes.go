@@ -1,6 +1,7 @@
 package mem
 
 import (
+	"strings"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -52,6 +53,9 @@ func (s *source) Note(name string) ([]byte, error) {
 }
 
 func (s *source) Notes(from, before string, n int) (page []driver.Note, _ error) {
+	if strings.HasPrefix(from, record.Members) && strings.HasPrefix(before, record.Members) {
+		return s.memberNotes(from, before, n)
+	}
 	s.notes.names.Range(from, before)(func(name string) bool {
 		page = append(page, driver.Note{Name: name, Value: s.notes.get(name)})
 		return len(page) < n

@@ -2,7 +2,6 @@ package mem
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,25 +21,13 @@ type orders struct {
 	deadline order
 	turn     order // by DueAt, where that changes the phase
 	trying   order
-
-	// expiring stands in for the orders while a record's handler runs. Such
-	// records are few, so they are sorted only when someone asks; every delivery
-	// would otherwise enter two orders and leave them.
-	expiring map[string]flight
-	peak     int // of expiring, since a map does not shrink
-}
-
-type flight struct {
-	deadline, trying record.Instant
-	rank             uint64
+	flights  flights
 }
 
 // ordered reports whether s may have a place in the orders.
 func ordered(s *record.Schedule) bool {
 	return s.Early != record.Absent && !flying(s) && !s.Regular()
 }
-
-func flying(s *record.Schedule) bool { return s.Early == record.Expiring && s.Late == record.Expiring }
 
 // times returns s's place in each of the orders.
 func times(s *record.Schedule) (at [3]record.Instant) {
@@ -55,18 +42,6 @@ func times(s *record.Schedule) (at [3]record.Instant) {
 }
 
 func (o *orders) move(c *driver.Change) {
-	switch {
-	case flying(&c.Schedule):
-		if o.expiring == nil {
-			o.expiring = make(map[string]flight)
-		}
-		o.expiring[c.Key] = flight{c.Deadline, c.Trying, c.Rank()}
-		o.peak = max(o.peak, len(o.expiring))
-	case flying(&c.Was.Schedule):
-		if delete(o.expiring, c.Key); len(o.expiring) == 0 && o.peak > pageSize {
-			o.expiring, o.peak = nil, 0
-		}
-	}
 	if !ordered(&c.Was.Schedule) && !ordered(&c.Schedule) {
 		return
 	}
@@ -101,15 +76,15 @@ func (s *Store) pageLocked(x *order, after record.Position, until record.Instant
 		return visited < pageSize
 	}
 	s.records.Ascend(after.At.Time(), after.Generation, func(key string, e *entry, at time.Time, rank uint64) bool {
-		return visit(key, at, rank, e.extra == nil || e.extra.schedule.Regular())
+		return visit(key, at, rank, e.regular())
 	})
 	visited = 0
 	x.Ascend(after.At.Time(), after.Generation, func(key string, _ *struct{}, at time.Time, rank uint64) bool {
 		return visit(key, at, rank, true)
 	})
 	if x == &s.orders.deadline {
-		for key, f := range s.orders.expiring {
-			if p := (record.Position{At: f.deadline, Generation: f.rank, Key: key}); !p.At.IsZero() && p.Compare(after) > 0 {
+		for _, x := range s.orders.flights {
+			if p := (record.Position{At: x.schedule.Deadline, Generation: x.generation, Key: x.flight.key}); !p.At.IsZero() && p.Compare(after) > 0 {
 				page = append(page, p)
 			}
 		}
@@ -123,10 +98,12 @@ func (s *Store) pageLocked(x *order, after record.Position, until record.Instant
 const maxRank = 1<<59 - 1
 
 // Claimed implements [driver.ClaimLister].
-func (s *Store) Claimed(context.Context) ([]string, error) {
+func (s *Store) Claimed(context.Context) (keys []string, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	keys := slices.Collect(maps.Keys(s.orders.expiring))
+	for _, x := range s.orders.flights {
+		keys = append(keys, x.flight.key)
+	}
 	s.orders.trying.Ascend(time.Time{}, 0, func(key string, _ *struct{}, _ time.Time, _ uint64) bool {
 		if e, _, _ := s.records.Get(key); e.extra.delivery.Claim.Active() { // of a stage
 			keys = append(keys, key)

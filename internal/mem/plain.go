@@ -14,13 +14,24 @@ type PlainEdit func(p *record.Plain, now record.Instant, header []byte) bool
 
 // EditPlain runs edit on the plain object under key, or on one that does not exist, and
 // keeps the result if edit returns true. It reports whether it did, with the object's
-// deadline and the time. It does nothing if the record is not plain.
-func (s *Store) EditPlain(key string, edit PlainEdit) (deadline, now record.Instant, ok bool) {
+// deadline and the time. If a class is named, that must be the object's, and a new one
+// joins it. EditPlain does nothing if the record is not plain, or its class asks for more.
+func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now record.Instant, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var c *cohort
+	if class != "" {
+		c = s.cohorts[class]
+	}
 	ref := s.records.Find(key)
 	e := ref.Value()
-	if e != nil && e.extra != nil {
+	if e != nil {
+		if e.own() != nil || class != "" && c != e.cohort() {
+			return deadline, now, false
+		}
+		c = e.cohort()
+	}
+	if c == nil && class != "" || c != nil && c.plainPolicy.IsZero() {
 		return deadline, now, false
 	}
 	now = s.nowLocked()
@@ -33,6 +44,9 @@ func (s *Store) EditPlain(key string, edit PlainEdit) (deadline, now record.Inst
 		e.unpackMarks(&p.Marks)
 	} else {
 		*p = record.Plain{}
+	}
+	if p.Member = c != nil; p.Member && !existed {
+		p.Policy = c.plainPolicy
 	}
 	ok = edit(p, now, s.notes.header)
 	switch {
@@ -49,10 +63,15 @@ func (s *Store) EditPlain(key string, edit PlainEdit) (deadline, now record.Inst
 		e = s.records.Put(ref, key, index.NewPriority(p.Deadline.Time(), generation))
 		e.value, e.policy = p.Value, p.Policy
 		e.packMarks(&p.Marks)
+		if !existed && c != nil {
+			c.add(key, e)
+			e.extra = &c.shared
+		}
 		deadline = p.Deadline
 	case existed:
 		s.tally.addRegular(was, generation, -1)
 		s.keys.remove(key)
+		s.leaveLocked(e)
 		s.records.Remove(ref)
 	}
 	p.Value = nil

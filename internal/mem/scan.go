@@ -41,7 +41,7 @@ func (s *Store) scan(ctx context.Context, f *driver.Filter, c *driver.Cursor, ea
 	matchesPlain := !f.Held && f.Hold == "" && (f.Phase == record.Absent || f.Phase == record.Live || f.Phase == record.Due)
 	visit := func(key string, e *entry, wake time.Time, rank uint64) {
 		// A search rules most records out without unpacking them.
-		if !f.MatchKey(key) || e.extra == nil && !matchesPlain {
+		if !f.MatchKey(key) || !matchesPlain && e.own() == nil {
 			return
 		}
 		r := record.Record{Key: key}

@@ -122,10 +122,10 @@ type Schedule struct {
 	Early, Late Phase // before DueAt, and from then on
 }
 
-// RegularAt returns the schedule of an object that only waits for its deadline:
+// SetRegular makes s the schedule of an object that only waits for its deadline:
 // nothing happens before, and nothing is in the way then.
-func RegularAt(deadline Instant) Schedule {
-	return Schedule{Wake: deadline, Deadline: deadline, DueAt: deadline, Early: Live, Late: Due}
+func (s *Schedule) SetRegular(deadline Instant) {
+	s.Wake, s.Deadline, s.DueAt, s.Trying, s.Early, s.Late = deadline, deadline, deadline, Instant{}, Live, Due
 }
 
 // Regular reports whether s follows from its Wake. Most schedules do, and a store

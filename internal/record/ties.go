@@ -46,10 +46,13 @@ func (r *Record) EditTies() *Ties {
 }
 
 // IsZero reports whether t says nothing.
-func (t *Ties) IsZero() bool {
+func (t *Ties) IsZero() bool { return t.Member == nil && t.onlyMember() }
+
+// onlyMember reports whether t says nothing beside its Member.
+func (t *Ties) onlyMember() bool {
 	return t.NotBefore.IsZero() && len(t.Holds)+len(t.Stages)+len(t.Edges[Owns])+len(t.Edges[Uses]) == 0 &&
 		t.Cascade == DependentsFirst && t.Referrers == [NumKinds]int{} && t.OwnerExpired.IsZero() && t.Drain == Drain{} &&
-		t.Via == "" && t.Aside == Aside{} && t.Member == nil
+		t.Via == "" && t.Aside == Aside{}
 }
 
 // Refers reports whether there is an edge of the given kind to target.

@@ -136,7 +136,7 @@ func (t *Tx) listMember(c *driver.Change) {
 	if c.Was.Tied != nil && c.Was.Tied.Member != nil {
 		was = c.Was.Tied.Member
 	}
-	if was.Class != is.Class || was.Edition != is.Edition {
+	if (was.Class != is.Class || was.Edition != is.Edition) && t.store.Roster() == nil {
 		if was.Class != "" {
 			t.store.SetNote(record.MembersAt(was.Class, was.Edition)+c.Key, nil)
 		}

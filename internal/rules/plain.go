@@ -20,20 +20,24 @@ func (rs *Rules) plainHeader(stored []byte) *header {
 	return nil
 }
 
-// IsPlain reports whether o declares nothing that a plain object lacks, and needs no marks
-// to be set for its policy.
+// IsPlain reports whether o declares either a policy or a class, and nothing else.
 func (o *Object) IsPlain() bool {
-	return o.Ties == nil && len(o.Marks) == 0 && o.Class == "" && o.Group == "" && !o.Policy.IsZero() &&
-		!o.Policy.CountsFrom(retention.Enabled)
+	return o.Ties == nil && len(o.Marks) == 0 && o.Group == "" && o.Policy.IsZero() == (o.Class != "")
 }
 
 // PutPlain is Put, for an o that IsPlain.
 func (rs *Rules) PutPlain(p *record.Plain, now record.Instant, header []byte, o *Object) bool {
 	h := rs.plainHeader(header)
-	if h == nil || p.Exists && (p.Policy.CountsFrom(retention.Enabled) || !h.Journal.IsZero() && !p.Policy.Equal(o.Policy)) {
+	if h == nil || p.Member != (o.Class != "") || p.Policy.CountsFrom(retention.Enabled) {
 		return false
 	}
-	p.Exists, p.Value, p.Policy = true, o.Value, o.Policy
+	if !p.Member {
+		if o.Policy.CountsFrom(retention.Enabled) || p.Exists && !h.Journal.IsZero() && !p.Policy.Equal(o.Policy) {
+			return false
+		}
+		p.Policy = o.Policy
+	}
+	p.Exists, p.Value = true, o.Value
 	setDefaultMarks(&p.Marks, now)
 	return timePlain(p)
 }

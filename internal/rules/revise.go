@@ -92,13 +92,30 @@ func needsEnabled(c *record.Contents, inheritsPolicy bool) bool {
 
 // reviseSome does a piece of a Revise task.
 func (t *Tx) reviseSome(task *record.Task, p *Progress) (progressed bool) {
-	from, before := t.oldMembers(task.Class)
-	return t.workOffList(task, p, from, before, func(_, key string) { t.fetchJudged(key, true) })
+	catchUp := func(_, key string) { t.fetchJudged(key, true) }
+	roster := t.store.Roster()
+	if roster == nil {
+		from, before := t.oldMembers(task.Class)
+		return t.workOffList(task, p, from, before, catchUp)
+	}
+	keys := roster.MembersBefore(task.Class, t.editionInForce(task.Class), notesPage)
+	for _, key := range keys {
+		catchUp("", key)
+		t.judgeChangedGroups()
+	}
+	if len(keys) == 0 {
+		t.endTask(task)
+	}
+	return true
 }
 
 // oldMembers returns the range of the notes that list the members that are behind.
 func (t *Tx) oldMembers(class string) (from, before string) {
-	return record.MembersOf(class), record.MembersAt(class, cmp.Or(t.class(class), new(record.Class)).Number)
+	return record.MembersOf(class), record.MembersAt(class, t.editionInForce(class))
+}
+
+func (t *Tx) editionInForce(class string) uint64 {
+	return cmp.Or(t.class(class), new(record.Class)).Number
 }
 
 // A call does not exclude a change of controls. One in an application's transaction may

@@ -68,7 +68,7 @@ func (o *object) readRest(c *copier, r *record.Record) {
 		r.Marks.Set(name, at)
 	}
 	if o.Schedule == nil {
-		r.Schedule = record.RegularAt(r.Deadline)
+		r.SetRegular(r.Deadline)
 	} else {
 		o.Schedule.copy(c, &r.Schedule)
 	}

@@ -49,7 +49,8 @@ func held(i int) bool                 { return i%7 == 0 }
 func under(prefix string, i int) bool { return strings.HasPrefix(key(i), prefix) }
 
 func describe(r *record.Record, i int) {
-	r.Policy, r.Value, r.Schedule = retention.Never(), []byte("v"), record.RegularAt(deadline(i))
+	r.Policy, r.Value = retention.Never(), []byte("v")
+	r.SetRegular(deadline(i))
 	if failed(i) {
 		r.Early, r.Late, r.Wake = record.Failed, record.Failed, record.Instant{}
 	}
