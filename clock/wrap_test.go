@@ -7,6 +7,8 @@ import (
 	"time"
 
 	benclock "github.com/benbjohnson/clock"
+
+	"github.com/lapse/lapse/internal/effort"
 )
 
 // A spy is a Mock that shows a test the timers asked of it.
@@ -49,7 +51,7 @@ func TestMockLosesNoWakeUp(t *testing.T) {
 	}
 	// A Mock sleeps at every Add, which costs nothing in a bubble.
 	t.Run("InBubble", func(t *testing.T) { synctest.Test(t, test(10_000)) })
-	t.Run("InRealTime", test(300))
+	t.Run("InRealTime", test(effort.Pick(100, 100, 300)))
 }
 
 func TestMockThatMovesDuringSetGetsAnExactTimer(t *testing.T) {

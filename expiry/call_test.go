@@ -6,11 +6,12 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/retention"
 )
 
 func TestPutTouchAndRemoveAllocateNothingInASteadyState(t *testing.T) {
-	if raceEnabled {
+	if effort.Race {
 		t.Skip("the race detector makes a sync.Pool drop items")
 	}
 	m, ctx, keys := clock.NewManual(t0), t.Context(), numbered(1000)

@@ -14,8 +14,8 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-// graphSize is so large that a cost quadratic in it would time the test out.
-func graphSize() int { return million() / 10 }
+// graphSize is so large in the long run that a cost quadratic in it would time the test out.
+func graphSize() int { return many() / 10 }
 
 // graphSlack is what an Engine may keep once a large graph has gone.
 const graphSlack = 1 << 20

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -28,13 +29,8 @@ func TestEngineKeepsValuesAsTheyAre(t *testing.T) {
 	}
 }
 
-// million is a tenth of that under the race detector, which is ten times slower.
-func million() int {
-	if raceEnabled || testing.Short() {
-		return 100_000
-	}
-	return 1_000_000
-}
+// many is how many objects or calls it takes for a leak to show above the heap's noise.
+func many() int { return effort.Pick(100_000, 100_000, 1_000_000) }
 
 func liveHeap() int64 {
 	runtime.GC()
@@ -59,7 +55,7 @@ func TestMemoryDoesNotGrowWithTouches(t *testing.T) {
 	e := newEngine(t, config{Clock: m, OnExpire: succeed})
 	must(t, e.Put(ctx, object{Key: "a", Policy: retention.Idle(time.Hour)}))
 	start := liveHeap()
-	for range million() {
+	for range many() {
 		m.Advance(time.Second)
 		if _, err := e.Touch(ctx, "a"); err != nil {
 			t.Fatal(err)
@@ -77,7 +73,7 @@ func TestMemoryIsGivenBackAsObjectsGoWhileRunRuns(t *testing.T) {
 		ctx := t.Context()
 		b := &bubble{T: t, e: newEngine(t, config{OnExpireBatch: succeedBatch, Workers: 2})}
 		b.run()
-		start, n := liveHeap(), million()
+		start, n := liveHeap(), many()
 		for i := range n {
 			o := object{Key: strconv.Itoa(i), Policy: retention.Relative(time.Hour)}
 			if i%(n/10) == 0 {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/effort"
 )
 
 var schedT0 = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -335,7 +336,7 @@ func TestSchedulerRunMissesNoWakeUp(t *testing.T) {
 		times   int
 	}{
 		"manual": {manual, manual.Advance, 10_000},
-		"mock":   {clock.Wrap(mock), mock.Add, 1000}, // a Mock sleeps for real in each Add
+		"mock":   {clock.Wrap(mock), mock.Add, effort.Pick(100, 100, 1000)}, // a Mock sleeps for real in each Add
 	} {
 		t.Run(name, func(t *testing.T) {
 			fired := make(chan int, 1)

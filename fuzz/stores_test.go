@@ -14,6 +14,7 @@ import (
 
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/pgtest"
+	"github.com/lapse/lapse/internal/scratch"
 	"github.com/lapse/lapse/store/bolt"
 	"github.com/lapse/lapse/store/postgres"
 )
@@ -49,7 +50,7 @@ func newSite(t testing.TB, a address) *site {
 }
 
 func boltSite(t testing.TB) *site {
-	return newSite(t, address{Path: filepath.Join(t.TempDir(), "lapse.db")})
+	return newSite(t, address{Path: filepath.Join(scratch.Dir(t), "lapse.db")})
 }
 
 // postgresSite takes its time from the Engine's clock.

@@ -18,6 +18,7 @@ import (
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/internal/pgtest"
+	"github.com/lapse/lapse/internal/scratch"
 	"github.com/lapse/lapse/retention"
 	"github.com/lapse/lapse/store/bolt"
 	"github.com/lapse/lapse/store/postgres"
@@ -52,7 +53,7 @@ type place struct {
 }
 
 func newBolt(t *testing.T) *place {
-	path := filepath.Join(t.TempDir(), "app.db")
+	path := filepath.Join(scratch.Dir(t), "app.db")
 	return &place{T: t, flags: []string{"--bolt", path, "--engine", "files"}, open: func() (expiry.Store, func()) {
 		store := must(bolt.Open(path, bolt.Config{}))
 		return store, func() { check(t, store.Close()) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/effort"
 )
 
 var t0 = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -370,7 +371,7 @@ func TestABalancerGoesWithItsLastCertificate(t *testing.T) {
 }
 
 func TestChurnOnAFailingCloudLosesAndLeaksNothing(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range effort.Pick[uint64](2, 2, 8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			a, dice := newAccount(t), rand.New(rand.NewPCG(seed, 0))
 			names, pool := numbered("app", 12), numbered("cert", 80)

@@ -17,6 +17,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lapse/lapse/internal/scratch"
 )
 
 const urlVariable = "LAPSE_POSTGRES_URL"
@@ -50,7 +52,9 @@ func URL(t testing.TB) string {
 	if url := os.Getenv(urlVariable); url != "" {
 		return url
 	}
-	shared.once.Do(func() { shared.server, shared.err = newServer("fsync=off", "full_page_writes=off") })
+	shared.once.Do(func() {
+		shared.server, shared.err = create(scratch.Root(), []string{"fsync=off", "full_page_writes=off"}, (*Server).initialize)
+	})
 	require(t, shared.err, ", or set "+urlVariable)
 	return shared.server.URL()
 }

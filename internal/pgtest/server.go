@@ -36,7 +36,7 @@ type Server struct {
 // syncs, unless one of the settings ("name=value") says otherwise.
 func NewServer(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	s, err := newServer(settings...)
+	s, err := create(os.TempDir(), settings, (*Server).initialize)
 	require(t, err, "; this test needs a server of its own")
 	t.Cleanup(s.remove)
 	return s
@@ -64,27 +64,20 @@ func (s *Server) Start(t testing.TB) {
 // which comes with the end of this process, however that ends.
 const reap = `read _; "$1/pg_ctl" stop --silent --mode immediate --pgdata "$2/data"; cd /; rm -rf "$2"`
 
-func newServer(settings ...string) (*Server, error) {
-	return create(settings,
-		"initdb", "--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-}
-
-// create starts a server on the folder "data", which the given program makes.
-func create(settings []string, program string, args ...string) (_ *Server, err error) {
+// create starts a server in a new folder under root, where makeData makes the folder "data".
+func create(root string, settings []string, makeData func(*Server) error) (_ *Server, err error) {
 	s := &Server{bin: findBinaries(), settings: settings}
 	if s.bin == "" {
 		return nil, errNotInstalled
 	}
 	// The folder of a test would be too long for the path of a socket.
-	if s.dir, err = os.MkdirTemp("", "lapse-pg"); err != nil {
+	if s.dir, err = os.MkdirTemp(root, "lapse-pg"); err != nil {
 		return nil, err
 	}
 	if err = s.startReaper(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
-	if out, failed := s.command(filepath.Join(s.bin, program), args...).CombinedOutput(); failed != nil {
-		err = fmt.Errorf("%s: %w\n%s", program, failed, out)
-	} else {
+	if err = makeData(s); err == nil {
 		err = s.start()
 	}
 	if err != nil {
@@ -109,6 +102,14 @@ func (s *Server) command(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.SysProcAttr = s.dir, s.attr
 	return cmd
+}
+
+// run runs one of PostgreSQL's programs to its end.
+func (s *Server) run(program string, args ...string) error {
+	if out, err := s.command(filepath.Join(s.bin, program), args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, out)
+	}
+	return nil
 }
 
 func (s *Server) start() error {

@@ -2,14 +2,16 @@ package pgtest
 
 import (
 	"fmt"
+	"os"
 	"testing"
 )
 
 // NewStandby starts a server that replicates s, and removes it when the test ends.
 func (s *Server) NewStandby(t testing.TB) *Server {
 	t.Helper()
-	standby, err := create(s.settings,
-		"pg_basebackup", "--pgdata=data", "--dbname="+s.URL(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	standby, err := create(os.TempDir(), s.settings, func(standby *Server) error {
+		return standby.run("pg_basebackup", "--pgdata=data", "--dbname="+s.URL(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	})
 	require(t, err, "")
 	t.Cleanup(standby.remove)
 	return standby

@@ -9,6 +9,7 @@ import (
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/internal/pgtest"
+	"github.com/lapse/lapse/internal/scratch"
 	"github.com/lapse/lapse/store/bolt"
 	"github.com/lapse/lapse/store/postgres"
 )
@@ -55,7 +56,7 @@ func ManyCommits(t testing.TB, store expiry.Store) {
 }
 
 func openBolt(t testing.TB) expiry.Store {
-	store, err := bolt.Open(filepath.Join(t.TempDir(), "lapse.db"), bolt.Config{})
+	store, err := bolt.Open(filepath.Join(scratch.Dir(t), "lapse.db"), bolt.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,0 @@
-//go:build !race
-
-package expiry_test
-
-const raceEnabled = false
