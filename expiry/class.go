@@ -100,8 +100,8 @@ func (e *Engine[V]) Class(ctx context.Context, name string) (Class, error) {
 	return reportClass(&c), opError("get class", err)
 }
 
-// Classes yields them all, in order of name. The loop may call the Engine. An error is the
-// last thing yielded.
+// Classes yields them all, in order of name, also those that have been undefined. The loop
+// may call the Engine. An error is the last thing yielded.
 func (e *Engine[V]) Classes(ctx context.Context) iter.Seq2[Class, error] {
 	return func(yield func(Class, error) bool) {
 		for c, err := range e.engine.Classes(ctx) {

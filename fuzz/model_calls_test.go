@@ -57,6 +57,7 @@ func (m *model) changeNaming(o *modelObject, named retention.Marks, edit func())
 		m.spare(o, !m.goes(o) || modelBefore(was, is) || (o.running.spared && wasGoing))
 	}
 	m.startAfresh(o)
+	m.noteLastSet(o)
 }
 
 // lull lets the events of an object wait if it changes in the RunDue that has served it.
@@ -190,7 +191,7 @@ func (m *model) put(d expiry.Object[int]) error {
 	o, exists := m.objects[d.Key]
 	if !exists {
 		o = &modelObject{tries: map[retention.Mark]modelTry{}, lulls: map[retention.Mark]time.Time{}}
-		o.Marks = retention.Marks{}
+		o.Marks, o.claimed = retention.Marks{}, slices.Contains(m.handled, d.Key)
 	}
 	if d.NotBefore.IsZero() {
 		d.NotBefore = o.ownNotBefore
@@ -223,8 +224,11 @@ func (m *model) put(d expiry.Object[int]) error {
 	m.objects[d.Key] = o
 	old := o.declaration()
 	d.Marks = m.heeded(o, d)
-	if try := o.tries[""]; o.Group == "" && d.Group != "" {
-		o.attempted = try.attempts > 0 || !try.retry.IsZero()
+	if o.Group == "" && d.Group != "" {
+		o.attempted = o.expiring() || (exists && o.claimed && m.due(o))
+	}
+	if d.Class != o.Class {
+		o.lastSet = nil
 	}
 	m.changeNaming(o, d.Marks, func() {
 		if (d.Class != o.Class || d.Group != o.Group) && (m.hasKeep(o.Class) || m.hasKeep(d.Class)) {
@@ -291,11 +295,26 @@ func (m *model) leads(o *modelObject, key string, n int) bool {
 }
 
 // call makes a call on a key. Only Get and Touch have a result.
-func (m *model) call(c modelCall, shown expiry.Status[int]) (r modelResult) {
+func (m *model) call(c modelCall, shown expiry.Status[int]) modelResult {
+	key := c.object.Key
+	if c.verb != "Put" {
+		key = c.key
+		m.notice(key)
+	}
+	before := m.clone()
+	r := m.apply(c, shown)
+	if m.evades(before.objects[key], m.objects[key]) {
+		*m = *before
+		return modelResult{err: errors.Join(r.err, expiry.ErrHeld)}
+	}
+	return r
+}
+
+// apply is call, whatever the minimum retention of a class says to it.
+func (m *model) apply(c modelCall, shown expiry.Status[int]) (r modelResult) {
 	if c.verb == "Put" {
 		return modelResult{err: m.put(c.object)}
 	}
-	m.notice(c.key)
 	o := m.objects[c.key]
 	inherits := c.verb == "SetPolicy" && c.policy.IsZero() && o != nil && o.Class != ""
 	r.err = errors.Join(modelIf(o == nil && c.key != "" && c.verb != "Untrack", expiry.ErrNotFound), modelIf(!c.valid() && !inherits, expiry.ErrInvalid))

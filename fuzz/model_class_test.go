@@ -122,6 +122,7 @@ func (m *model) revise(o *modelObject, clearVerdict bool) {
 		return (ok && !modelBefore(done, at)) || (o.running != nil && o.running.stage == name && m.reached(at))
 	})
 	m.startAfresh(o)
+	m.noteLastSet(o)
 }
 
 // declaration returns o without what it takes from its class.
@@ -191,17 +192,31 @@ func (m *model) admit(o *modelObject, d expiry.Object[int]) error {
 	if d.Class == "" {
 		return modelIf(d.Group != "", expiry.ErrInvalid)
 	}
-	minimum := m.classes[o.Class].NotBefore
-	end, _ := minimum.Deadline(o.Marks)
-	evades := d.Class != o.Class
-	for mark, at := range m.heeded(o, d) {
-		stays := mark == retention.Touched || mark == retention.Released // a Put never moves them back
-		evades = evades || (!stays && minimum.CountsFrom(mark) && at.Before(o.Marks[mark]))
-	}
 	return errors.Join(m.unknown(d.Class),
 		modelIf(m.classes[d.Class].undefined && d.Class != o.Class, expiry.ErrNotFound),
-		modelIf(len(d.Stages) > 0, expiry.ErrInvalid),
-		modelIf(evades && !minimum.IsZero() && !m.reached(end), expiry.ErrHeld))
+		modelIf(len(d.Stages) > 0, expiry.ErrInvalid))
+}
+
+// evades reports whether a call has got an object round the minimum retention of its class.
+func (m *model) evades(was, is *modelObject) bool {
+	if was == nil || is == nil || m.classes[was.Class].NotBefore.IsZero() {
+		return false
+	}
+	evades := is.Class != was.Class
+	for mark, at := range was.lastSet {
+		evades = evades || modelBefore(is.Marks[mark], at)
+	}
+	end, _ := m.classes[was.Class].NotBefore.Deadline(was.Marks)
+	return evades && !m.reached(end)
+}
+
+// noteLastSet follows a change of o.
+func (m *model) noteLastSet(o *modelObject) {
+	last := retention.Marks{}
+	maps.Copy(last, o.lastSet)
+	maps.Copy(last, o.Marks)
+	maps.DeleteFunc(last, func(mark retention.Mark, _ time.Time) bool { return !m.classes[o.Class].NotBefore.CountsFrom(mark) })
+	o.lastSet = last
 }
 
 // heeded returns the marks of a Put of d in place of o that are not ignored.

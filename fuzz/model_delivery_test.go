@@ -243,7 +243,7 @@ func (m *model) bury(o *modelObject) {
 func (m *model) claim(e modelEvent) expiry.Event[int] {
 	o := m.objects[e.key]
 	m.startAfresh(o)
-	o.attempted = o.attempted || (e.stage == "" && o.Group != "")
+	o.claimed, o.attempted = true, o.attempted || (e.stage == "" && o.Group != "")
 	try := o.tries[e.stage]
 	try.attempts++
 	m.beat()

@@ -132,6 +132,7 @@ func (x *modelMachine) handle(ctx context.Context, events ...expiry.Event[int]) 
 	}
 
 	outcomes := make([]modelOutcome, len(events))
+	x.m.handled = keys
 	for i, key := range keys {
 		r := modelReaction{modelOutcome: modelOutcome{kind: "succeed"}}
 		if len(x.reactions) > 0 {
@@ -159,6 +160,7 @@ func (x *modelMachine) handle(ctx context.Context, events ...expiry.Event[int]) 
 			"fail": errors.New(o.kind), "permanent": expiry.Permanent(errors.New(o.kind)), "snooze": expiry.Snooze(o.snooze),
 		}[o.kind]
 	}
+	x.m.handled = nil
 	x.m.sweep(keys)
 	if panics {
 		panic("panic")

@@ -31,6 +31,7 @@ type model struct {
 	stored      bool // it has a store
 	introduced  bool // the store knows whose the name is
 
+	handled []string        // keys whose handler is running
 	served  map[string]bool // keys that have had an event in this RunDue
 	actor   string          // of the current call
 	own     []string        // keys whose handler's ctx makes the current call
@@ -44,6 +45,8 @@ type modelObject struct {
 
 	ownPolicy, ownNotBefore retention.Policy // as it has declared them
 	attempted               bool             // it has a group, its expiry has been attempted, and it has been due ever since
+	claimed                 bool             // a handler has been called for it, or was running for its key when it began
+	lastSet                 retention.Marks  // that its class's NotBefore counts from, even if they have been cleared
 
 	forced   time.Time // when Expire was called
 	doomed   time.Time // when its last owner expired

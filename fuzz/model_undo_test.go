@@ -30,12 +30,8 @@ func (m *model) rescue(o *modelObject, p retention.Policy) error {
 	if err := errors.Join(modelIf(!valid, expiry.ErrInvalid), modelIf(o.expiring() || !o.ended.IsZero(), expiry.ErrExpiring)); err != nil {
 		return err
 	}
+	taken := !o.doomed.IsZero() || m.takenAlong(o)
 	m.change(o, func() { o.forced, o.Policy, o.ownPolicy = time.Time{}, m.withPolicy(o, p).Policy, p })
-	// A pause may have kept the end of its last owner from reaching it.
-	spares := func(key string) bool { return m.objects[key].ended.IsZero() || m.objects[key].Cascade == expiry.Orphan }
-	if m.due(o) || !o.doomed.IsZero() || (len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, spares)) {
-		return expiry.ErrExpired
-	}
 	if !old.ownPolicy.Equal(p) {
 		m.record(expiry.ActionPolicyChanged, o, "")
 	}
@@ -43,7 +39,27 @@ func (m *model) rescue(o *modelObject, p retention.Policy) error {
 		m.record(expiry.ActionRescued, o, "")
 	}
 	m.unwind(o)
-	return nil
+	m.judge()
+	return modelIf(taken || m.due(o), expiry.ErrExpired)
+}
+
+// takenAlong reports whether all the owners of o go, and one that may be the last takes it along.
+func (m *model) takenAlong(o *modelObject) bool {
+	var waiting, ended []*modelObject
+	for _, key := range o.Owners {
+		switch p := m.objects[key]; {
+		case p.draining:
+			ended = append(ended, p)
+		case m.kept(p) || (!m.due(p) && !m.takenAlong(p)):
+			return false
+		default:
+			waiting = append(waiting, p)
+		}
+	}
+	if len(waiting) == 0 && len(ended) > 0 { // a pause has kept their ends from reaching o
+		waiting = append(waiting, slices.MaxFunc(ended, func(a, b *modelObject) int { return a.ending - b.ending }))
+	}
+	return slices.ContainsFunc(waiting, func(p *modelObject) bool { return p.Cascade != expiry.Orphan })
 }
 
 // unwind takes back the cascade of o, and those that it alone has begun.

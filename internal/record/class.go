@@ -136,6 +136,10 @@ type Member struct {
 	Inherits     bool             // the Policy is the class's, not its own
 	NotBefore    retention.Policy // the class's
 
+	// LastSet has each mark that NotBefore counts from and that can be cleared, as it
+	// was when it was last set.
+	LastSet []NamedMark
+
 	Attempted bool    // its expiry has been, and it has been due ever since
 	Listed    Listing // where it is in the history of its group
 }
@@ -149,6 +153,12 @@ func (m *Member) fields(c *coder) {
 	c.flag(12, &m.Attempted)
 	c.instant(14, &m.Listed.Created)
 	c.flag(16, &m.Listed.Superseded)
+	list(c, 18, &m.LastSet)
+}
+
+func (m *NamedMark) fields(c *coder) {
+	text(c, 2, &m.Name)
+	c.instant(4, &m.At)
 }
 
 // MembersOf returns what the names of the notes that list a class's members start with.

@@ -63,7 +63,7 @@ func controlled() Record {
 	r.Tied.Via, r.Tied.Aside = "owner/a", Aside{Kind: ClassPaused, Name: "invoices"}
 	r.Tied.Member = &Member{
 		Class: "invoices", Group: "db\xff", Edition: 3, Inherits: true, NotBefore: retention.Relative(retention.Years(7)),
-		Attempted: true, Listed: Listing{Created: First, Superseded: true},
+		Attempted: true, Listed: Listing{Created: First, Superseded: true}, LastSet: []NamedMark{{Name: "closed", At: Last}},
 	}
 	return r
 }

@@ -69,7 +69,6 @@ func (t *Tx) correctTies(r *record.Record, c Correction) {
 
 // doomed reports whether r goes by the right time too.
 func (t *Tx) doomed(r *record.Record) bool {
-	const maxLevels = 64
 	for range maxLevels {
 		ties := r.Ties()
 		owners := ties.Edges[record.Owns]

@@ -59,6 +59,13 @@ func listingOf(r *record.Record) record.Listing {
 	return record.Listing{Created: r.Marks.Builtin[record.Created], Superseded: !r.Marks.Get(retention.Superseded).IsZero()}
 }
 
+// mayBeHalfGone reports whether the expiry of r, which has no group, may have been attempted
+// since it fell due. Only in a group does a claim note that. Its attempts do not tell, since
+// Retry and Expire erase them, so any claim that it has had counts.
+func (t *Tx) mayBeHalfGone(r *record.Record) bool {
+	return expiring(r) || r.Claims > 0 && r.DueAt.Reached(t.now)
+}
+
 // relist gives r, which has a group, its place in the history.
 func (t *Tx) relist(r *record.Record) {
 	listing := listingOf(r)

@@ -18,6 +18,9 @@ func heldOrUsed(r *record.Record) bool {
 	return len(ties.Holds) > 0 || ties.Referrers[record.Uses] > 0
 }
 
+// kept is guarded, but asks the prefix holds themselves.
+func (t *Tx) kept(r *record.Record) bool { return heldOrUsed(r) || t.heldPrefix(r.Key) != "" }
+
 // expiresAt returns when r's expiry may go ahead, or none while something keeps
 // it. Every route to OnExpire and to a cascade passes here; DueAt already
 // includes NotBefore.

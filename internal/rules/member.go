@@ -41,8 +41,11 @@ func (t *Tx) putMember(r *record.Record, o *Object) error {
 		return err
 	}
 	m.Edition, m.NotBefore, m.Attempted = class.Number, class.NotBefore, old.Attempted
-	if old.Group == "" && m.Group != "" { // a claim notes that only in a group
-		m.Attempted = r.Try.Begun()
+	if old.Group == "" && m.Group != "" {
+		m.Attempted = t.mayBeHalfGone(r)
+	}
+	if m.Class == old.Class {
+		m.LastSet = old.LastSet
 	}
 
 	ties := *cmp.Or(o.Ties, &noTies)
@@ -54,9 +57,6 @@ func (t *Tx) putMember(r *record.Record, o *Object) error {
 	if m.Inherits {
 		inForce.Policy = class.Policy
 	} else if err := checkPolicyAmong("Policy", o.Policy, class.Stages); err != nil {
-		return err
-	}
-	if err := t.checkMinimum(r, m.Class, o.Marks); err != nil {
 		return err
 	}
 
@@ -109,25 +109,6 @@ func withoutMark(marks retention.Marks, name retention.Mark) retention.Marks {
 		delete(marks, name)
 	}
 	return marks
-}
-
-// checkMinimum refuses a Put that would get r round its class's minimum retention.
-func (t *Tx) checkMinimum(r *record.Record, class string, declared retention.Marks) error {
-	m := memberOf(r)
-	if m == nil || m.NotBefore.IsZero() || deadline(m.NotBefore, &r.Marks, new(record.Instant)).Reached(t.now) {
-		return nil
-	}
-	if class != m.Class {
-		return fmt.Errorf("%w: it cannot leave class %q before that class's NotBefore, %q, has passed", refusal.ErrHeld, m.Class, m.NotBefore)
-	}
-	for name, at := range declared {
-		// A Put never moves the first two back, and ignores the last.
-		ignored := name == retention.Touched || name == retention.Released || name == retention.Superseded && t.inClassWithKeep(r)
-		if !ignored && m.NotBefore.CountsFrom(name) && record.At(at).Before(r.Marks.Get(name)) {
-			return fmt.Errorf("%w: mark %q cannot move back before the NotBefore of class %q, %q, has passed", refusal.ErrHeld, name, m.Class, m.NotBefore)
-		}
-	}
-	return nil
 }
 
 // listMember keeps the lists of classes and groups in step with a change.

@@ -6,6 +6,7 @@
 package rules
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -170,7 +171,7 @@ func (t *Tx) replace(r, next *record.Record, declared retention.Marks) error {
 	if at := t.reschedule(next, declared); !at.IsZero() {
 		return refusal.Invalidf("the deadline would fall in year %d, after 9999; use retention.Never to keep the object", at.Time().Year())
 	}
-	if err := checkMarkCount(next); err != nil {
+	if err := cmp.Or(checkMarkCount(next), t.checkMinimum(r, next)); err != nil {
 		return err
 	}
 	if expiring(next) {

@@ -80,6 +80,9 @@ func (t *Tx) timeTied(r *record.Record, declared retention.Marks, outOfRange *re
 	}
 	at, _ := cause(r)
 	r.DueAt = later(at, floor)
+	if r.Tied.Member != nil {
+		noteLastSet(r)
+	}
 }
 
 // cause returns the earliest reason for which r expires, and its time.

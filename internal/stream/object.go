@@ -231,6 +231,18 @@ type member struct {
 	Attempted  bool   `json:"attempted,omitzero"`
 	Listed     string `json:"listed,omitzero"`
 	Superseded bool   `json:"superseded,omitzero"`
+
+	LastSet []namedMark `json:"lastSet,omitempty"`
+}
+
+type namedMark struct {
+	Name retention.Mark `json:"name"`
+	At   string         `json:"at"`
+}
+
+func (m *namedMark) copy(c *copier, stored *record.NamedMark) {
+	same(c, &m.Name, &stored.Name)
+	c.time(&m.At, &stored.At)
 }
 
 func (m *member) copy(c *copier, stored *record.Member) {
@@ -242,4 +254,5 @@ func (m *member) copy(c *copier, stored *record.Member) {
 	same(c, &m.Attempted, &stored.Attempted)
 	c.time(&m.Listed, &stored.Listed.Created)
 	same(c, &m.Superseded, &stored.Listed.Superseded)
+	list(c, &m.LastSet, &stored.LastSet, (*namedMark).copy)
 }

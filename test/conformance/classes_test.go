@@ -155,6 +155,52 @@ var classCases = []testCase{
 		r.wantFiresAt(at(6*day), "a")
 		r.wantFiresAt(at(9*day), "b")
 	}},
+	{"ClearingAMarkFirstIsNoWayRoundTheMinimum", func(r *rig) {
+		closed := expiry.Stage{Name: "closed", Policy: retention.Since(retention.Ready, day)}
+		for name, c := range map[string]struct {
+			mark   retention.Mark
+			stages []expiry.Stage
+			clear  func(*rig)
+		}{
+			"Named":   {"closed", nil, func(r *rig) { r.unmark("a", "closed") }},
+			"Ready":   {retention.Ready, nil, func(r *rig) { r.unmark("a", retention.Ready) }},
+			"Enabled": {retention.Enabled, nil, func(r *rig) { r.unmark("a", retention.Enabled) }},
+			"AStageThatMoves": {"closed", []expiry.Stage{closed}, func(r *rig) {
+				r.declare(object{Key: "a", Marks: retention.Marks{retention.Ready: at(-99 * day)}})
+			}},
+		} {
+			r.each(name, func(r *rig) {
+				restart := r.restartable()
+				logs := logs(1, days(0), c.stages...)
+				logs.NotBefore = retention.Since(c.mark, 5*day)
+				r.define(logs)
+				set := func(d time.Duration) error {
+					return r.e.Put(r.ctx, object{Key: "a", Marks: retention.Marks{c.mark: at(d)}})
+				}
+				r.declare(object{Key: "a", Class: "logs", Marks: retention.Marks{retention.Ready: at(-day)}})
+				r.must(set(0))
+				c.clear(r)
+				restart()
+				r.wantMark("a", c.mark, none)
+				r.wantRefused(func() error { return set(-9 * day) }, expiry.ErrHeld, "NotBefore", string(c.mark))
+				r.must(set(0))
+				r.wantFiresAt(at(5*day), "a")
+			})
+		}
+	}},
+	{"NoOtherCallMovesBackAMarkOfTheMinimumThatIsInTheFuture", func(r *rig) {
+		c := logs(1, days(0))
+		c.NotBefore = retention.OnEnable(5 * day)
+		r.define(c)
+		r.declare(object{Key: "a", Class: "logs", Marks: retention.Marks{retention.Enabled: at(day)}})
+		r.wantRefused(func() error { return r.e.SetPolicy(r.ctx, "a", retention.OnEnable(day)) }, expiry.ErrHeld, "enabled")
+		r.wantRefused(func() error { return r.e.Rescue(r.ctx, "a", retention.OnEnable(day)) }, expiry.ErrHeld, "enabled")
+		r.unmark("a", retention.Enabled)
+		r.wantRefused(func() error { return r.e.Mark(r.ctx, "a", retention.Enabled) }, expiry.ErrHeld, "enabled")
+		r.goTo(day)
+		r.mark("a", retention.Enabled)
+		r.wantFiresAt(at(6*day), "a")
+	}},
 	{"DefineRefusesWhatNoClassCanBe", func(r *rig) {
 		for cause, spoil := range map[string]func(*class){
 			"name":     func(c *class) { c.Name = "" },
@@ -184,6 +230,13 @@ var classCases = []testCase{
 		r.must(r.e.Undefine(r.ctx, "logs"))
 		restart()
 		r.define(logs(1, days(10)))
+		r.wantClass(1, days(10))
+		var listed []string
+		for c, err := range r.e.Classes(r.ctx) {
+			r.must(err)
+			listed = append(listed, c.Name)
+		}
+		equalSlices(r, "the classes", listed, []string{"logs"})
 		r.wantErr(r.e.Put(r.ctx, object{Key: "b", Class: "logs"}), expiry.ErrNotFound, "undefined")
 		r.join("logs", "a")
 		r.wantFiresAt(at(10*day), "a")

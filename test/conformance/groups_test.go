@@ -162,14 +162,49 @@ var groupCases = []testCase{
 		r.wantFires("half deleted")
 	}},
 	{"OneThatJoinsAfterItsExpiryWasAttemptedTakesNoPlace", func(r *rig) {
+		const key = "half deleted"
+		snooze := func(context.Context) error { return expiry.Snooze(day) }
+		for name, attempt := range map[string]func(*rig){
+			"Snoozed": func(r *rig) { r.on(key, snooze); r.wantFires(key) },
+			"Retried": func(r *rig) { r.on(key, snooze); r.wantFires(key); r.must(r.e.Retry(r.ctx, key)) },
+			"Forced":  func(r *rig) { r.fail(key, expiry.Permanent(errBoom)); r.wantFires(key); r.expire(key) },
+			"HeldByItsHandler": func(r *rig) {
+				r.on(key, func(ctx context.Context) error { return r.e.Hold(ctx, key, "legal") })
+				r.wantFires(key)
+			},
+		} {
+			r.each(name, func(r *rig) {
+				r.put(key, days(1))
+				r.goTo(day)
+				attempt(r)
+				r.define(backups(1, last(1)))
+				r.declareAll(backup("good", -day), object{Key: key, Class: "backups", Group: "db", Policy: days(0)})
+				r.wantSuperseded()
+			})
+		}
+	}},
+	{"OneThatJoinsWhileItIsDueButUntriedTakesItsPlace", func(r *rig) {
 		r.define(backups(1, last(1)))
-		r.backUp("good")
-		r.goTo(day)
-		r.declare(object{Key: "half deleted", Class: "backups", Policy: days(0)})
-		r.answer(expiry.Snooze(day))
-		r.wantFires("half deleted")
-		r.declare(object{Key: "half deleted", Group: "db", Policy: days(0)})
-		r.wantSuperseded()
+		r.declareAll(backup("old", -day), held(object{Key: "new", Class: "backups", Policy: days(0)}))
+		r.declare(object{Key: "new", Group: "db", Policy: days(0)})
+		r.wantSuperseded("old")
+	}},
+	{"RescueIsRefusedForOneThatWouldBeSupersededAndDue", func(r *rig) {
+		r.define(class{Name: "backups", Revision: 1, Keep: last(1), Policy: onceSuperseded})
+		r.backUp("a")
+		r.expire("a")
+		r.backUp("b")
+		r.wantRefused(func() error { return r.tryRescue("a") }, expiry.ErrExpired, "superseded", `"db"`)
+		r.must(r.e.Rescue(r.ctx, "a", dueAt(day)))
+		r.wantFiresAt(at(day), "a")
+	}},
+	{"RescueSavesOneThatKeepKeepsAgain", func(r *rig) {
+		r.define(class{Name: "backups", Revision: 1, Keep: last(1), Policy: onceSuperseded})
+		r.backUp("a", "b")
+		r.expire("a")
+		r.remove("b")
+		r.rescue("a")
+		r.wantNeverFires()
 	}},
 	{"ANewKeepReachesMembersThatOnlyCallsOnOtherKeysHaveMet", func(r *rig) {
 		r.define(backups(1, last(2)))

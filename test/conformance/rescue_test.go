@@ -223,6 +223,30 @@ var rescueCases = []testCase{
 		r.wantRefused(func() error { return r.tryRescue("middle") }, expiry.ErrExpired, `"top"`)
 		r.wantRefused(func() error { return r.e.Rescue(r.ctx, "d", dueAt(day)) }, expiry.ErrExpired, `"top"`)
 	}},
+	{"SoIsOneWhoseOwnerIsDueButHasYetToDrain", func(r *rig) {
+		for _, cascade := range []expiry.Cascade{expiry.DependentsFirst, expiry.OwnerFirst} {
+			r.each(cascade.String(), func(r *rig) {
+				r.declareAll(owner("o", day, cascade), dependent("m", "o"), dependent("d", "m"))
+				r.expire("o")
+				r.wantRefused(func() error { return r.tryRescue("m") }, expiry.ErrExpired, `owner "o"; rescue`)
+				r.wantRefused(func() error { return r.tryRescue("d") }, expiry.ErrExpired, `owner "m"`, `with "o"; rescue`)
+				r.rescue("o")
+				r.rescue("d")
+			})
+		}
+	}},
+	{"ButNotOneThatItsOwnersWillLeave", func(r *rig) {
+		minimum := dependent("minimum", "due")
+		minimum.NotBefore = dueAt(day)
+		r.declareAll(owner("due", 0, expiry.DependentsFirst), owner("orphans", 0, expiry.Orphan), user("stays"), minimum,
+			held(owner("held", 0, expiry.DependentsFirst)), owner("prefix", 0, expiry.DependentsFirst))
+		r.holdPrefix("prefix", "legal")
+		for _, owners := range [][]string{{"orphans"}, {"due", "stays"}, {"held"}, {"prefix"}, {"minimum"}} {
+			r.declare(dependent("d", owners...))
+			r.expire("d")
+			r.rescue("d")
+		}
+	}},
 	{"ItIsRefusedWhileTheHandlerRunsEvenFromThat", func(r *rig) {
 		r.put("a", retention.Never())
 		r.expire("a")
