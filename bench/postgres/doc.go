@@ -4,7 +4,7 @@
 //	go test -C bench/postgres -bench . -benchtime 1x
 //
 // That starts a server that syncs, unless LAPSE_POSTGRES_URL names one, and prints a
-// Markdown table. The flag -rows takes a regular expression that selects rows.
+// Markdown table. The flags -rows and -columns take regular expressions that select some.
 //
 // All contenders run in one process, in turns, on one pool with a connection for each
 // caller. Each figure is the median of three turns. Delivery is timed from the start of

@@ -14,18 +14,23 @@ import (
 	"github.com/lapse/lapse/internal/pgtest"
 )
 
-var selected = flag.String("rows", "", "measure only the rows whose name matches this `regexp`")
+var (
+	selected = flag.String("rows", "", "measure only the rows whose name matches this `regexp`")
+	rivals   = flag.String("columns", "", "measure, beside bare SQL, only the columns whose name matches this `regexp`")
+)
 
 const (
 	turns = 3
 	delay = 500 * time.Microsecond // that the proxy asks for, each way
 )
 
-// The first column is the one that the others are divided by.
-var columns = []struct {
+type column struct {
 	name string
 	open func(site) contender
-}{
+}
+
+// The first column is the one that the others are divided by.
+var columns = []column{
 	{"bare SQL, a second", newBare},
 	{"lapse", newLapse},
 	{"lapse with a class, a brake and the journal", newControlledLapse},
@@ -117,6 +122,11 @@ func BenchmarkTable(b *testing.B) {
 	if err != nil {
 		b.Fatalf("-rows: %v", err)
 	}
+	wantedColumns, err := regexp.Compile(*rivals)
+	if err != nil {
+		b.Fatalf("-columns: %v", err)
+	}
+	columns = append(columns[:1], slices.DeleteFunc(columns[1:], func(c column) bool { return !wantedColumns.MatchString(c.name) })...)
 	url := pgtest.DurableURL(b)
 	proxy := pgtest.NewProxy(b, url)
 	proxy.Delay(delay)

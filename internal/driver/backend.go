@@ -117,6 +117,10 @@ type Hint struct {
 	// record in Keys. A store may run it on another goroutine, and commit it with others.
 	Shareable bool
 
+	// Puts marks a Shareable call that creates its record if there is none. If it then draws only
+	// one ID, that goes nowhere but into the record's Generation, and it deletes no note.
+	Puts bool
+
 	// BareReferrers says that the records which Tx.Referrers names will not be read.
 	BareReferrers bool
 

@@ -108,6 +108,7 @@ func (c *call) hint() driver.Hint {
 	h := driver.Hint{Keys: c.object.AppendTargets(c.keys[:]), Creates: c.object.Key != "" || c.engine.rules.SeemsToJournal()}
 	value, _ := c.object.Value.([]byte)
 	h.Shareable = len(h.Keys) == 1 && len(value) <= maxSharedValue && c.object.Group == ""
+	h.Puts = h.Shareable && c.object.Key != ""
 	return h
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/record"
 )
 
 // Most of what a call on one key costs is its transaction: two round trips, seven
@@ -44,6 +45,7 @@ type call struct {
 	ctx     context.Context
 	key     string
 	creates bool
+	guesses bool // it may run on a guess
 	fn      func(*driver.Tx) error
 	shared  *sharedTx // nil while it waits; the queue's mutex guards it
 
@@ -51,24 +53,30 @@ type call struct {
 	mu         sync.Mutex
 	committing bool // it is too late to withdraw
 
-	tx     driver.Tx
-	absent []string
-	answer error // errAlone, until there is one; it is the caller's once done is closed
-	done   chan struct{}
+	tx       driver.Tx
+	absent   []string
+	created  *record.Record // on a guess
+	panicked any            // with what its caller is to panic, instead of returning the answer
+	answer   error          // errAlone, until there is one; it is the caller's once done is closed
+	done     chan struct{}
 }
 
-// updateShared is Update for a hint that is Shareable.
-func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
+// updateShared is Update for a hint that is Shareable. If it guesses, it may return errMissed.
+func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error, guesses bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c := &call{ctx: ctx, key: h.Keys[0], creates: h.Creates, fn: fn, answer: errAlone}
+	c := &call{ctx: ctx, key: h.Keys[0], creates: h.Creates, guesses: guesses, fn: fn, answer: errAlone}
 	queued := b.enter(c)
 	defer b.calls.leave(c.key)
-	if queued {
+	switch {
+	case queued:
 		if err := b.calls.await(c); err != errAlone { //nolint:errorlint // it is never wrapped
 			return err
 		}
+	case guesses:
+		(&sharedTx{backend: b, calls: []*call{c}, ctx: ctx}).runOnGuess()
+		return c.answer
 	}
 	return b.updateAlone(ctx, h, fn)
 }
@@ -83,7 +91,7 @@ func (b *backend) enter(c *call) (queued bool) {
 		q.underWay = make(map[string]int)
 	}
 	q.underWay[c.key]++
-	if len(q.underWay) == 1 || q.underWay[c.key] > 1 {
+	if b.hooked || len(q.underWay) == 1 || q.underWay[c.key] > 1 {
 		return false
 	}
 	c.done = make(chan struct{})
@@ -106,7 +114,7 @@ func (q *callQueue) leave(key string) {
 func (q *callQueue) await(c *call) error {
 	select {
 	case <-c.done:
-		return c.answer
+		return c.outcome()
 	case <-c.ctx.Done():
 	}
 	c.mu.Lock()
@@ -115,12 +123,20 @@ func (q *callQueue) await(c *call) error {
 	if committing {
 		select {
 		case <-c.done:
-			return c.answer
+			return c.outcome()
 		case <-time.After(patience):
 		}
 	}
 	q.withdraw(c)
 	return c.ctx.Err()
+}
+
+// outcome hands the answer to the caller.
+func (c *call) outcome() error {
+	if c.panicked != nil {
+		panic(c.panicked)
+	}
+	return c.answer
 }
 
 // withdraw notes that nobody waits for c. A transaction that nobody waits for is ended.

@@ -11,6 +11,14 @@ type ids struct {
 	used int
 }
 
+// last returns the greatest that is left, or 0.
+func (i *ids) last() int64 {
+	if len(i.left) == 0 {
+		return 0
+	}
+	return i.left[len(i.left)-1]
+}
+
 // idsFor returns how many IDs to draw behind the locks of keys. Each may get a new
 // object, but not from delivery.
 func (s *source) idsFor(keys []string) int {

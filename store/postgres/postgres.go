@@ -129,9 +129,10 @@ func (s *Store) prepareTables(ctx context.Context, migrate bool) error {
 // A backend is the part of a Store that belongs to one engine.
 type backend struct {
 	*Store
-	engine string
-	clock  clock.Clock
-	calls  callQueue
+	engine  string
+	clock   clock.Clock
+	calls   callQueue
+	outlook outlook
 }
 
 // stepSize is large enough that the round trips and the commit of a step cost

@@ -28,7 +28,7 @@ const (
 	leapSequence = `SELECT CASE WHEN has_sequence_privilege(` + generations + `, 'UPDATE') AND drawn < $1::bigint - $2::bigint
 		THEN setval(` + generations + `, $1::bigint) ELSE drawn END FROM nextval(` + generations + `) AS drawn`
 
-	drawSequence = `SELECT max(nextval((SELECT ` + generations + `::regclass))) FROM generate_series(1, $1::bigint)`
+	drawSequence = `SELECT max(` + drawID + `) FROM generate_series(1, $1::bigint)`
 )
 
 // SkipIDs implements [driver.Backend].

@@ -77,6 +77,7 @@ type session struct {
 	// hide whether the statements after it have run.
 	conflict bool
 
+	began         time.Time // by the database's clock
 	now           record.Instant
 	readCommitted bool
 	tuned         bool
@@ -155,6 +156,7 @@ func (s *session) commit() error {
 
 // close rolls back what has not ended, and gives back the connection.
 func (s *session) close() {
+	defer s.line.release() // even if the pool's tracer panics
 	if !s.ended {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
 		defer cancel()
@@ -166,5 +168,4 @@ func (s *session) close() {
 			}
 		}
 	}
-	s.line.release()
 }

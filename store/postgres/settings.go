@@ -32,6 +32,9 @@ const (
 	// hold its locks for ever.
 	tuneOwn = `SELECT` + ourSettings + `, set_config('idle_in_transaction_session_timeout', $2::text, true)`
 
+	// An insert has no SKIP LOCKED. The shortest time-out stands in for it.
+	tuneCreator = tuneOwn + `, set_config('lock_timeout', '1', true)`
+
 	// OFFSET keeps the subquery apart, so that it runs first.
 	tuneCallers = `SELECT` + ourSettings + ` FROM (SELECT set_config('lapse.saved', concat_ws(',',
 		current_setting('plan_cache_mode'), current_setting('enable_seqscan'),
@@ -58,6 +61,11 @@ func (s *session) tune() {
 	} else {
 		s.batch.Queue(tuneOwn, format, milliseconds(max(s.lease, patience)))
 	}
+}
+
+// tuneToCreate is tune for a transaction that runs on a [guess].
+func (s *session) tuneToCreate() {
+	s.batch.Queue(tuneCreator, "2", milliseconds(max(s.lease, patience)))
 }
 
 // takeBatch returns the statements of a round trip, and begins those of the next.
@@ -101,8 +109,8 @@ type column struct {
 // queued already. It also finds out whether each statement takes a new snapshot.
 func (s *session) readTime(columns ...column) {
 	var now time.Time
-	sql := `SELECT clock_timestamp(), current_setting('transaction_isolation') LIKE 'read %'`
-	into := append(make([]any, 0, 5), &now, &s.readCommitted)
+	sql := `SELECT clock_timestamp(), now(), current_setting('transaction_isolation') LIKE 'read %'`
+	into := append(make([]any, 0, 6), &now, &s.began, &s.readCommitted)
 	if s.bracket == locking {
 		columns = append(columns, column{sql: limitLateLockWaits})
 	}

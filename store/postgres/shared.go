@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -37,11 +39,34 @@ type sharedTx struct {
 // run answers all the calls, once their records are no longer locked.
 func (t *sharedTx) run() {
 	defer func() {
+		if v := recover(); v != nil {
+			t.passOn(v)
+		}
 		t.cancel()
 		for _, c := range t.calls {
 			close(c.done)
 		}
 	}()
+	if slices.ContainsFunc(t.calls, func(c *call) bool { return !c.guesses }) {
+		t.runOnLocks()
+	} else {
+		t.runOnGuess()
+	}
+}
+
+// passOn deals with a panic of a tracer of the pool, which on this goroutine would end the process.
+// It goes to the call whose context the tracer was given. The others start again, if they safely can.
+func (t *sharedTx) passOn(v any) {
+	t.calls[0].panicked = v
+	for _, c := range t.calls {
+		if c.committing {
+			c.answer = fmt.Errorf("postgres: the outcome of the commit is unknown, after a panic: %v", v)
+		}
+	}
+}
+
+// runOnLocks takes two round trips: one locks and reads the records, and one commits.
+func (t *sharedTx) runOnLocks() {
 	s, err := t.begin(t.ctx, locking, driver.Hint{Own: true})
 	if err != nil {
 		answer(t.calls, err)
@@ -88,14 +113,19 @@ func (t *sharedTx) lock(src *source) error {
 	}
 	src.tune()
 	src.fetch(&t.sql.tryLockSmall, keys)
-	src.endLocking(creators)
-	return src.flush()
+	return src.endLocking(creators)
 }
 
-// answer gives calls the outcome of their transaction. After an error of the server's,
-// short of ending the session, it is sure that nothing was committed.
+// rolledBack reports whether err is an error of the server's, short of ending the session.
+// Then it is sure that nothing was committed.
+func rolledBack(err error) bool {
+	var e *pgconn.PgError
+	return errors.As(err, &e) && e.SeverityUnlocalized == "ERROR"
+}
+
+// answer gives calls the outcome of their transaction.
 func answer(calls []*call, err error) {
-	if e := (*pgconn.PgError)(nil); errors.As(err, &e) && e.SeverityUnlocalized == "ERROR" {
+	if rolledBack(err) {
 		err = errAlone
 	}
 	for _, c := range calls {
@@ -106,22 +136,28 @@ func answer(calls []*call, err error) {
 // apply runs the function of c, and reports whether that has left something to commit.
 // An answer that changes nothing needs no check: it rests on a single read.
 func (c *call) apply(src *source) (changes bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
-		return false
-	}
-	defer func() { _ = recover() }() // it will panic again, on its caller's goroutine
-	c.tx.Begin(callSource{c, src}, src.now)
-	err := c.fn(&c.tx)
+	ran, err := c.run(callSource{call: c, all: src}, src.now)
 	switch {
-	case c.tx.Err() != nil || src.noNotes != nil && len(c.tx.NoteChanges()) > 0:
+	case !ran || src.noNotes != nil && len(c.tx.NoteChanges()) > 0:
 		return false
 	case err == nil && c.tx.Dirty():
 		return true
 	}
 	c.answer = err
 	return false
+}
+
+// run calls the function of c, and reports whether src was enough for that to finish.
+func (c *call) run(src driver.Source, now record.Instant) (ran bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false, nil
+	}
+	defer func() { _ = recover() }() // it will panic again, when it runs alone
+	c.tx.Begin(src, now)
+	err = c.fn(&c.tx)
+	return c.tx.Err() == nil, err
 }
 
 // beginCommit reports whether the caller still wants c, and if so makes it wait.
@@ -134,6 +170,7 @@ func (c *call) beginCommit() bool {
 
 // A callSource is a [driver.Source] with the part of a shared transaction that one call may see.
 type callSource struct {
+	narrowSource
 	call *call
 	all  *source
 }
@@ -159,20 +196,23 @@ func (s callSource) Note(name string) ([]byte, error) {
 
 func (s callSource) NextID() (uint64, error) { return s.all.NextID() }
 
-func (callSource) Prefetch([]string) error                          { return errAlone }
-func (callSource) PrefetchRecords([]string) error                   { return errAlone }
-func (callSource) Seize(string) (bool, error)                       { return false, errAlone }
-func (callSource) Notes(string, string, int) ([]driver.Note, error) { return nil, errAlone }
-func (callSource) EdgesOf(string) ([]driver.Edge, error)            { return nil, errAlone }
+// A narrowSource sends away a call that reads more than one record and the header.
+type narrowSource struct{}
 
-func (callSource) Referrers(string, record.Kind, uint64, int) ([]driver.Referrer, error) {
+func (narrowSource) Prefetch([]string) error                          { return errAlone }
+func (narrowSource) PrefetchRecords([]string) error                   { return errAlone }
+func (narrowSource) Seize(string) (bool, error)                       { return false, errAlone }
+func (narrowSource) Notes(string, string, int) ([]driver.Note, error) { return nil, errAlone }
+func (narrowSource) EdgesOf(string) ([]driver.Edge, error)            { return nil, errAlone }
+
+func (narrowSource) Referrers(string, record.Kind, uint64, int) ([]driver.Referrer, error) {
 	return nil, errAlone
 }
 
-func (callSource) Queue(dst []record.Position, _ record.Position, _ int, _ record.Instant) ([]record.Position, error) {
+func (narrowSource) Queue(dst []record.Position, _ record.Position, _ int, _ record.Instant) ([]record.Position, error) {
 	return dst, errAlone
 }
 
-func (callSource) NthWake(record.Position, int) (record.Instant, error) {
+func (narrowSource) NthWake(record.Position, int) (record.Instant, error) {
 	return record.Instant{}, errAlone
 }

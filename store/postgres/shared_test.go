@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lapse/lapse/clock"
@@ -148,7 +149,7 @@ func stateOf(t *testing.T, e *engine) map[string][]any {
 func TestCallsThatShareATransactionDoWhatTheyWouldAlone(t *testing.T) {
 	now, r := clock.NewManual(epoch), rand.New(rand.NewPCG(1, 2))
 	cfg := engineConfig{Clock: now, OnExpire: new(journal).handle}
-	alone := newEngine(t, openStore(t, Config{EngineClock: true}), cfg)
+	alone := newSolitaryEngine(t, openStore(t, Config{EngineClock: true}), cfg)
 	shared, b := newEngineAndBackend(t, openStore(t, Config{EngineClock: true}), cfg)
 	keys := []string{"a", "b", "c", "d", "held/a", "held/b", "large", "owned", "user"}
 	for _, e := range []*engine{alone, shared} {
@@ -183,12 +184,15 @@ func TestCallsThatShareATransactionDoWhatTheyWouldAlone(t *testing.T) {
 }
 
 func TestAKeyThatAnotherTransactionHasHoldsUpOnlyItsOwnCall(t *testing.T) {
-	for _, key := range []string{"stored", "being inserted"} {
-		s := openStore(t, Config{}, connections(4))
+	for i, key := range []string{"stored", "being inserted", "stored", "being inserted"} {
+		s := openStore(t, Config{EngineClock: true}, connections(4))
 		e, b := newEngineAndBackend(t, s, engineConfig{})
 		put(t, e, inAnHour, "stored", "other")
 		ctx, tx := beginTx(t, s, pgx.ReadCommitted)
 		must(t, e.Put(ctx, object{Key: key, Policy: inAnHour, Holds: []string{"first"}}))
+		if i >= 2 {
+			b.encourage()
+		}
 		answers := b.together(t, putter(t.Context(), e, key), putter(t.Context(), e, "other"), putter(t.Context(), e, "new"))
 		must(t, errors.Join(receive(t, "the call on another key", answers[1]), receive(t, "the call on a new key", answers[2])))
 		put(t, e, inAnHour, "later") // while the first call still waits
@@ -239,6 +243,42 @@ func TestACallThatPanicsOrIsCancelledCommitsNothingAndFailsNoOther(t *testing.T)
 	if values := get(t, e, "panics").Value + get(t, e, "cancelled").Value + get(t, e, "other").Value; values != "" {
 		t.Errorf("a change was committed: %q", values)
 	}
+}
+
+// A panicker is a tracer that panics at the statement that a context names.
+type panicker struct{ pgx.QueryTracer }
+
+type panicAt struct{}
+
+func (panicker) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
+	return ctx
+}
+
+func (panicker) TraceBatchQuery(ctx context.Context, _ *pgx.Conn, data pgx.TraceBatchQueryData) {
+	if ctx.Value(panicAt{}) == data.SQL {
+		panic("oops")
+	}
+}
+
+func (panicker) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData) {}
+
+func TestAPanicOfATracerReachesTheCallerWhoseContextItHad(t *testing.T) {
+	e, b := newEngineAndBackend(t, openStore(t, Config{}, connections(1), func(c *pgxpool.Config) {
+		c.ConnConfig.Tracer = panicker{multitracer.New()}
+	}), engineConfig{})
+	for _, sql := range []string{locking.begin, locking.commit} {
+		answers := b.together(t, func() (err error) {
+			defer func() { err = fmt.Errorf("recovered: %v", recover()) }()
+			return putter(context.WithValue(t.Context(), panicAt{}, sql), e, "traced")()
+		}, putter(t.Context(), e, "other"))
+		wantText(t, receive(t, "the panic", answers[0]), "recovered: oops")
+		if err := receive(t, "the other call", answers[1]); sql == locking.commit {
+			wantText(t, err, "outcome of the commit is unknown")
+		} else {
+			must(t, err)
+		}
+	}
+	put(t, e, inAnHour, "traced") // no connection is lost, and no lock left
 }
 
 func TestASharedTransactionWaitsForAConnectionAsLongAsAnyOfItsCallers(t *testing.T) {

@@ -15,16 +15,17 @@ import (
 // plan may depend on statistics. Hence rows are looked up by a subquery for each
 // key, never by a join or by ANY, and [session.tune] rules out scans and sorts.
 type statements struct {
-	read, lock, tryLock    plural
-	tryLockSmall           plural
-	insert, update         plural
-	referrers, edgesOf     string
-	peek, unlinkAll        string
-	queue, nthWake, notify string
-	remove, link, unlink   string
-	byKey, byDeadline      string
-	census, firstWake      string
-	nextIDs, rowSecurity   string
+	read, lock, tryLock     plural
+	tryLockSmall            plural
+	insert, update          plural
+	create, createWithNotes plural
+	referrers, edgesOf      string
+	peek, unlinkAll         string
+	queue, nthWake, notify  string
+	remove, link, unlink    string
+	byKey, byDeadline       string
+	census, firstWake       string
+	nextIDs, rowSecurity    string
 
 	countAll, countKeys, countDue, countReferrers string
 
@@ -38,6 +39,14 @@ type statements struct {
 
 // A plural is a statement for one row, and the same for arrays, which cost more.
 type plural struct{ one, many string }
+
+// of returns the one for n rows.
+func (p *plural) of(n int) string {
+	if n == 1 {
+		return p.one
+	}
+	return p.many
+}
 
 // Statements that name no table.
 const (
@@ -92,11 +101,17 @@ const (
 	ofEngine      = ` FROM ` + records + ` WHERE engine = $1::text`
 	deadlineOrder = ` ORDER BY deadline_sec, deadline_nsec, rank`
 
-	insertRecords = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late,
-			wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec)`
-	oneRecord = ` VALUES ($1::text, $2::bytea, $3::bytea, $4::bigint, $5::smallint, $6::smallint,
-			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer)`
-	manyRecords = ` SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
+	headerValue = `(SELECT value FROM ` + notes + ` WHERE engine = $1::text AND name = '` + record.HeaderNote + `'::bytea)`
+	replaceNote = ` ON CONFLICT (engine, name) DO UPDATE SET value = excluded.value`
+
+	// As a subquery, the name is looked up once.
+	drawID = `nextval((SELECT ` + generations + `::regclass))`
+
+	instantColumns = `wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec`
+	insertRecords  = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late, ` + instantColumns + `)`
+	oneRecord      = `$2::bytea, $3::bytea, $4::bigint, $5::smallint, $6::smallint,
+			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer`
+	manyRecords = `unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
 			$7::bigint[], $8::integer[], $9::bigint[], $10::integer[], $11::bigint[], $12::integer[], $13::bigint[], $14::integer[])`
 
 	// No index leads from a referrer to its edges, so this reads all the engine's.
@@ -117,8 +132,12 @@ func newStatements(s schema) *statements {
 			` LEFT JOIN LATERAL (SELECT record, `+wanted+` AS wanted`+thatKey+` FOR UPDATE SKIP LOCKED) AS got ON true`)
 	}
 	write := func(onConflict string) plural {
-		return plural{s.expand(insertRecords + oneRecord + onConflict), s.expand(insertRecords + manyRecords + onConflict)}
+		return plural{
+			s.expand(insertRecords + ` VALUES ($1::text, ` + oneRecord + `)` + onConflict),
+			s.expand(insertRecords + ` SELECT $1::text, * FROM ` + manyRecords + onConflict),
+		}
 	}
+	createOne, createMany := createRecordsFrom(`(VALUES (`+oneRecord+`, 1))`), createRecordsFrom(manyRecords+` WITH ORDINALITY`)
 	return &statements{
 		read:         fetch(``),
 		lock:         fetch(` FOR UPDATE`),
@@ -127,9 +146,7 @@ func newStatements(s schema) *statements {
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
 		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),
-		// As a subquery, the name is looked up once.
-		nextIDs: s.expand(`SELECT ARRAY(SELECT nextval((SELECT ({schema text} || '.lapse_generations')::regclass))
-			FROM generate_series(1, $1::integer))`),
+		nextIDs:     s.expand(`SELECT ARRAY(SELECT ` + drawID + ` FROM generate_series(1, $1::integer))`),
 		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
 			WHERE engine = $1::text AND target = $2::bytea AND kind = $3::smallint AND generation > $4::bigint
 			ORDER BY generation LIMIT $5::bigint`),
@@ -154,6 +171,9 @@ func newStatements(s schema) *statements {
 			AND (wake_sec, wake_nsec, rank) >= ($3::bigint, $4::integer, $5::bigint)` + wakeOrder + ` OFFSET $2::bigint - 1 LIMIT 1`),
 		notify: s.expand(`SELECT pg_notify('` + channel + `', $4::text) WHERE coalesce(
 			(SELECT (wake_sec, wake_nsec) > ($2::bigint, $3::integer)` + waking + wakeOrder + ` LIMIT 1), true)`),
+
+		create:          plural{s.expand(createOne), s.expand(createMany)},
+		createWithNotes: plural{s.expand(withNotes(createOne)), s.expand(withNotes(createMany))},
 
 		insert: write(``),
 		update: write(` ON CONFLICT (engine, key) DO UPDATE SET
@@ -191,12 +211,11 @@ func newStatements(s schema) *statements {
 		// A census is not tuned, so it shares no statement, and thus no plan, with others.
 		firstWake: s.expand(`SELECT wake_sec, wake_nsec` + waking + wakeOrder + ` LIMIT 1`),
 
-		header:    s.expand(`(SELECT value FROM ` + notes + ` WHERE engine = $1::text AND name = '` + record.HeaderNote + `'::bytea)`),
+		header:    s.expand(headerValue),
 		readNotes: s.expand(`SELECT k, (SELECT value` + thatNote + `)` + eachKey),
 		noteRange: s.expand(`SELECT name, value FROM ` + notes + `
 			WHERE engine = $1::text AND name >= $2::bytea AND name < $3::bytea ORDER BY name LIMIT $4::bigint`),
-		setNotes: s.expand(`INSERT INTO ` + notes + ` (engine, name, value) SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[])
-			ON CONFLICT (engine, name) DO UPDATE SET value = excluded.value`),
+		setNotes:    s.expand(`INSERT INTO ` + notes + ` (engine, name, value) SELECT $1::text, * FROM unnest($2::bytea[], $3::bytea[])` + replaceNote),
 		removeNotes: s.expand(`DELETE FROM ` + notes + ` WHERE ctid = ANY (ARRAY(SELECT (SELECT ctid` + thatNote + `)` + eachKey + `))`),
 
 		// See createFence.

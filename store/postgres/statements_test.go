@@ -68,6 +68,7 @@ func TestStatementsUseTheirIndexesInALargeTable(t *testing.T) {
 		{s.sql.removeNotes, keys, "lapse_notes_pkey"},
 		{s.sql.noteRange, `'test', int8send(15000), '\xff', 10`, "lapse_notes_pkey"},
 		{s.sql.remove, keys, "lapse_records_pkey"},
+		{s.sql.create.one, `'test', int8send(5), 'x', 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, '{}', 1, NULL, NULL`, "lapse_records_pkey"},
 		{s.sql.byKey, `'test', NULL, NULL, 2, int8send(15000), int8send(15100), 10`, "lapse_records_pkey"},
 		{s.sql.byDeadline, `'test', NULL, NULL, 0, '', '\xff', 90000, 0, 15000, 0, 0, 10`, "lapse_records_deadline"},
 		{s.sql.countKeys, `'test', NULL, NULL, 1, int8send(15000), int8send(15100)`, "lapse_records_pkey"},

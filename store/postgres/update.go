@@ -32,10 +32,13 @@ func (b *backend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx)
 		// It would hold the gate for as long as the caller pleases.
 		return refusal.Invalidf("a control cannot be part of a transaction: call it with a context that is not from postgres.WithTx")
 	}
-	if h.Shareable && !b.hooked && ctx.Value(txKey{}) == nil {
-		return b.updateShared(ctx, h, fn)
+	switch {
+	case !h.Shareable || ctx.Value(txKey{}) != nil:
+		return b.updateAlone(ctx, h, fn)
+	case h.Puts && b.noNotes == nil:
+		return b.put(ctx, h, fn)
 	}
-	return b.updateAlone(ctx, h, fn)
+	return b.updateShared(ctx, h, fn, false)
 }
 
 // updateAlone is Update in a transaction of its own, or in the caller's.
@@ -155,8 +158,7 @@ func (u *update) lockFirst(src *source) error {
 	src.trySeize(u.hint.Seize)
 	src.fetchNotes(slices.Concat(u.hint.Notes, u.hint.Seize))
 	src.fetchFirsts(u.hint.First)
-	src.endLocking(src.idsFor(u.keys))
-	return src.flush()
+	return src.endLocking(src.idsFor(u.keys))
 }
 
 // awaitNotes queues the wait for the notes that earlier attempts could not seize. Were they
@@ -169,8 +171,8 @@ func (u *update) awaitNotes(s *session) {
 	}
 }
 
-// endLocking queues the reading of the header and the time, and the drawing of n IDs.
-func (s *source) endLocking(n int) {
+// endLocking sends the first round trip, which last reads the header and the time, and draws n IDs.
+func (s *source) endLocking(n int) error {
 	columns := s.headerColumn()
 	if n == 1 {
 		s.ids.left = make([]int64, 1)
@@ -179,6 +181,13 @@ func (s *source) endLocking(n int) {
 		s.drawIDs(n)
 	}
 	s.readTime(columns...)
+	sent := time.Now()
+	if err := s.flush(); err != nil || s.joined() {
+		return err
+	}
+	s.outlook.sawHeader(s.header)
+	s.outlook.saw(sent, s.began, s.ids.last())
+	return nil
 }
 
 // passGate queues the wait at the gate, which is an advisory lock. The server grants

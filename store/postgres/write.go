@@ -95,16 +95,11 @@ func (s *source) write(w *writeSet) error {
 const statementBytes = 16 << 20
 
 func (s *session) writeRecords(sql *plural, all []*record.Record) {
-	if len(all) == 1 {
-		s.batch.Queue(sql.one, s.appendRow(make([]any, 0, len(recordColumnNames)), all[0])...)
-		return
-	}
 	var c recordColumns
 	for i, r := range all {
 		c.add(r)
 		if c.size >= statementBytes || i == len(all)-1 {
-			s.batch.Queue(sql.many, s.engine, c.key, c.data, c.rank, c.early, c.late,
-				c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3])
+			s.batch.Queue(sql.of(len(c.key)), c.args(s.engine)...)
 			c = recordColumns{}
 		}
 	}
@@ -143,6 +138,16 @@ func (c *recordColumns) add(r *record.Record) {
 		c.sec[i], c.nsec[i] = append(c.sec[i], sec), append(c.nsec[i], nsec)
 	}
 	c.size += len(r.Key) + len(data)
+}
+
+// args returns the first 14 arguments of a [plural] that writes the rows.
+func (c *recordColumns) args(engine string) []any {
+	if len(c.key) == 1 {
+		return []any{engine, c.key[0], c.data[0], c.rank[0], c.early[0], c.late[0],
+			c.sec[0][0], c.nsec[0][0], c.sec[1][0], c.nsec[1][0], c.sec[2][0], c.nsec[2][0], c.sec[3][0], c.nsec[3][0]}
+	}
+	return []any{engine, c.key, c.data, c.rank, c.early, c.late,
+		c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3]}
 }
 
 // edgeColumns is the same for lapse_edges.
