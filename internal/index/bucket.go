@@ -1,8 +1,8 @@
 package index
 
 import (
+	"math"
 	"math/bits"
-	"slices"
 )
 
 // Most deadlines are moved or cancelled before they come, so it would be a waste to
@@ -24,7 +24,7 @@ const (
 	mergeStep   = 32
 	joinedCount = 448
 
-	splitSamples = 32
+	splitSamples = 16
 )
 
 // A bucket holds the slots of the keys in its span, in no order. Only the last
@@ -50,20 +50,20 @@ type bucket struct {
 	prev, next *bucket
 }
 
-// add puts the key at p in b, which must have room, and returns its cell.
-func (b *bucket) add(p position) uint32 {
+// add puts slot in b, which must have room, and returns its cell. The caller must
+// also have b reach the key.
+func (b *bucket) add(slot uint32) uint32 {
 	place := b.firstFree()
 	word := &b.used[place/32]
 	*word |= 1 << (place % 32)
 	b.full |= (uint64(*word) + 1) >> 32 << (place / 32) // the carry spares a branch that is hard to predict
 	b.count++
-	b.put(place, p)
+	b.slots[place] = slot
 	return b.cell(place)
 }
 
-// put writes the key at p in a place that is marked as used.
-func (b *bucket) put(place uint32, p position) {
-	b.slots[place] = p.slot
+// reach notes that b may have a key at p.
+func (b *bucket) reach(p position) {
 	if b.latest.less(p) {
 		b.latest = p
 	}
@@ -85,15 +85,26 @@ func (b *bucket) remove(cell uint32) {
 
 func (b *bucket) cell(place uint32) uint32 { return b.id*bucketSize + place }
 
-// usedSlots returns, in buf, the slots of b's keys, by place.
-func (b *bucket) usedSlots(buf *[bucketSize]uint32) []uint32 {
-	slots := buf[:0]
+// keys yields the place and the slot of each key in b.
+func (b *bucket) keys(yield func(place, slot uint32) bool) {
 	for word, used := range &b.used {
 		for ; used != 0; used &= used - 1 {
-			slots = append(slots, b.slots[word*32+bits.TrailingZeros32(used)])
+			place := uint32(word*32 + bits.TrailingZeros32(used))
+			if !yield(place, b.slots[place]) {
+				return
+			}
 		}
 	}
-	return slots
+}
+
+// setUsed marks the places of one word that are taken.
+func (b *bucket) setUsed(word int, used uint32) {
+	b.count += int32(bits.OnesCount32(used) - bits.OnesCount32(b.used[word]))
+	b.used[word] = used
+	b.full &^= 1 << word
+	if used == math.MaxUint32 {
+		b.full |= 1 << word
+	}
 }
 
 // link puts the record r of slot in the order, if it has a deadline.
@@ -105,15 +116,17 @@ func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
 		x.order.init()
 	}
 	p := position{r.Priority, slot}
-	b := x.order.find(p)
+	b := x.order.recent
+	if !b.contains(p) {
+		b = x.order.find(p)
+	}
 	if b.count == bucketSize {
 		b = x.split(b, p)
 	}
-	r.cell = b.add(p)
-	if x.front.follow(p) {
+	r.cell = b.add(slot)
+	b.reach(p)
+	if x.nearWindow(p) {
 		x.front.insert(p)
-	}
-	if x.lookahead.follow(p) {
 		x.lookahead.insert(p)
 	}
 }
@@ -123,33 +136,19 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 	if !r.hasDeadline() {
 		return
 	}
-	p := position{r.Priority, slot}
-	if x.front.follow(p) {
+	if p := (position{r.Priority, slot}); x.nearWindow(p) {
 		x.front.remove(p)
-	}
-	if x.lookahead.follow(p) {
 		x.lookahead.remove(p)
 	}
 	b := x.order.buckets[r.cell/bucketSize]
 	b.remove(r.cell)
-	if b.count <= thinCount && b.count%mergeStep == 0 {
+	if b.count%mergeStep == 0 && b.count <= thinCount {
 		x.merge(b)
 	}
 }
 
-// positions returns, in buf, the positions of b's keys, by place.
-func (x *Index[K, V]) positions(buf *[bucketSize]position, b *bucket) []position {
-	var slots [bucketSize]uint32
-	var priorities [bucketSize]*Priority
-	ps := buf[:b.count]
-	for i, slot := range b.usedSlots(&slots) {
-		ps[i].slot, priorities[i] = slot, &x.slab.at(slot).Priority
-	}
-	// The loop that misses the cache does nothing else, as in prefetch.
-	for i, at := range priorities[:len(ps)] {
-		ps[i].Priority = *at
-	}
-	return ps
+func (x *Index[K, V]) position(slot uint32) position {
+	return position{x.slab.at(slot).Priority, slot}
 }
 
 // split divides the full bucket b, and returns the part in which p belongs.
@@ -158,25 +157,36 @@ func (x *Index[K, V]) split(b *bucket, p position) *bucket {
 		// Deadlines that come in order leave full buckets, and move nothing.
 		return x.order.cut(b, position{b.latest.Priority, b.latest.slot + 1})
 	}
-	var buf [bucketSize]position
-	ps := x.positions(&buf, b)
+	if !x.fitsInCache() {
+		x.prefetchKeys(b)
+	}
 
 	// The median of a sample is near enough, and much cheaper than a sort.
 	var sample [splitSamples]position
 	for i := range sample {
-		sample[i] = ps[i*(bucketSize/splitSamples)]
+		sample[i] = x.position(b.slots[i*(bucketSize/splitSamples)])
 	}
-	slices.SortFunc(sample[:], position.compare)
+	sortByInsertion(sample[:])
 	upper := x.order.cut(b, sample[splitSamples/2])
 
-	b.latest = b.lo
-	for place, q := range ps {
-		if !q.less(upper.lo) {
-			b.remove(b.cell(uint32(place)))
-			x.slab.at(q.slot).cell = upper.add(q)
-		} else if b.latest.less(q) {
-			b.latest = q
+	// Each key keeps its place, in one bucket or the other. So they are told apart
+	// by setting bits, with no branch that depends on a key.
+	copy(upper.slots, b.slots)
+	for word := range b.used {
+		var stay uint32
+		for i, slot := range b.slots[word*32:][:32] {
+			stay |= uint32(x.position(slot).below(upper.lo)) << i
 		}
+		b.setUsed(word, stay)
+		upper.setUsed(word, ^stay)
+	}
+	for place, slot := range upper.keys {
+		x.slab.at(slot).cell = upper.cell(place)
+		upper.reach(x.position(slot))
+	}
+	b.latest = b.lo
+	for _, slot := range b.keys {
+		b.reach(x.position(slot))
 	}
 	if p.less(upper.lo) {
 		return b
@@ -200,14 +210,16 @@ func (x *Index[K, V]) merge(b *bucket) {
 	if b.count > 0 && b.count+neighbour.count > joinedCount {
 		return
 	}
-	var buf [bucketSize]position
-	for _, p := range x.positions(&buf, b) {
-		x.slab.at(p.slot).cell = neighbour.add(p)
+	if !x.fitsInCache() {
+		x.prefetchKeys(b)
 	}
+	for _, slot := range b.keys {
+		x.slab.at(slot).cell = neighbour.add(slot)
+	}
+	neighbour.reach(b.latest)
 	if renumbered := x.order.drop(b, neighbour); renumbered != nil {
-		for _, p := range x.positions(&buf, renumbered) {
-			r := x.slab.at(p.slot)
-			r.cell = renumbered.cell(r.cell % bucketSize)
+		for place, slot := range renumbered.keys {
+			x.slab.at(slot).cell = renumbered.cell(place)
 		}
 	}
 	if wasFirst && !x.fitsInCache() {

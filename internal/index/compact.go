@@ -19,7 +19,9 @@ func (x *Index[K, V]) compact() {
 
 // dropTail gives back the last slots, moving their keys to free slots further down.
 func (x *Index[K, V]) dropTail() {
-	x.prefetchTail()
+	if !x.fitsInCache() {
+		x.prefetchTail()
+	}
 	for range compactBatch {
 		from := x.slab.size - 1
 		if old := x.slab.at(from); old.cell != vacant {
@@ -42,7 +44,8 @@ func (x *Index[K, V]) relink(from, to uint32, r *record[K, V]) {
 	// That matters only if it leaves its bucket's span, or is in a sorted window.
 	p, q := position{r.Priority, from}, position{r.Priority, to}
 	if b := x.order.buckets[r.cell/bucketSize]; b.contains(q) && !x.inWindow(p) && !x.inWindow(q) {
-		b.put(r.cell%bucketSize, q)
+		b.slots[r.cell%bucketSize] = to
+		b.reach(q)
 		return
 	}
 	x.unlink(from, r)

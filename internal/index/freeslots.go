@@ -17,8 +17,8 @@ type freeSlots [3][]uint64
 func (v *freeSlots) fit(n int) {
 	for i := range v {
 		n = (n + 63) / 64
-		for len(v[i]) < n {
-			v[i] = append(v[i], 0)
+		if more := n - len(v[i]); more > 0 {
+			v[i] = append(v[i], make([]uint64, more)...)
 		}
 		for len(v[i]) > n {
 			v[i] = pop(v[i])
@@ -28,7 +28,11 @@ func (v *freeSlots) fit(n int) {
 
 func (v *freeSlots) add(slot uint32) {
 	for _, words := range v {
-		words[slot/64] |= 1 << (slot % 64)
+		was := words[slot/64]
+		words[slot/64] = was | 1<<(slot%64)
+		if was != 0 {
+			return
+		}
 		slot /= 64
 	}
 }

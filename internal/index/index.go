@@ -114,9 +114,6 @@ func (x *Index[K, V]) Delete(key K) bool {
 			c.remove = true
 			return present
 		}
-		if !x.fitsInCache() {
-			x.prefetchEntries(hash)
-		}
 		slot, r = x.find(key, hash)
 		if r == nil {
 			return false
@@ -175,8 +172,8 @@ func (x *Index[K, V]) Scan(cursor uint64, yield func(key K, value *V, deadline t
 	// however the parts split and merge.
 	from := uint32(cursor)
 	p := x.table.part(from)
-	for _, e := range p.entries {
-		if e.slot != 0 && e.hash >= from {
+	for e := range p.all {
+		if e.hash >= from {
 			r := x.slab.at(e.slot)
 			yield(r.key, &r.value, r.Deadline(), r.Rank())
 		}
@@ -201,15 +198,20 @@ func (x *Index[K, V]) findFirst(key K) (uint32, *record[K, V]) {
 // find returns the slot and record of key, or a nil record.
 func (x *Index[K, V]) find(key K, hash uint32) (uint32, *record[K, V]) {
 	p := x.table.part(hash)
-	for i := p.home(hash); ; i = p.after(i) {
-		e := p.entries[i]
-		if e.slot == 0 {
-			return 0, nil
-		}
-		if e.hash == hash {
-			if r := x.slab.at(e.slot); r.key == key {
-				return e.slot, r
+	i := p.home(hash)
+	for range p.groups {
+		g := &p.groups[i]
+		for c := g.matching(hash); c != 0; c = c.rest() {
+			if e := g.entries[c.first()]; e.hash == hash {
+				if r := x.slab.at(e.slot); r.key == key {
+					return e.slot, r
+				}
 			}
 		}
+		if g.passed() == 0 {
+			break
+		}
+		i = p.after(i)
 	}
+	return 0, nil
 }

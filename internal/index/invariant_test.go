@@ -66,13 +66,19 @@ func (x *Index[K, V]) checkTable() error {
 		if i%n != 0 || slices.ContainsFunc(t.parts[i:i+n], func(q *part) bool { return q != p }) {
 			return fmt.Errorf("part %d does not fill its share of the table", i)
 		}
-		for _, e := range p.entries {
-			if e != (entry{}) {
-				count++
+		passed := make([]uint64, len(p.groups))
+		for e := range p.all {
+			count++
+			at, _ := p.locate(e)
+			for g := p.home(e.hash); g != at; g = p.after(g) {
+				passed[g]++
 			}
 		}
-		if count != p.count || count*10 > len(p.entries)*7 || len(p.entries) > 4*splitCount {
-			return fmt.Errorf("part %d has %d of %d entries, and counts %d", i, count, len(p.entries), p.count)
+		if !slices.EqualFunc(p.groups, passed, func(g group, n uint64) bool { return g.passed() == n || g.passed() == maxPassed }) {
+			return fmt.Errorf("part %d miscounts the entries that passed a group", i)
+		}
+		if count != p.count || count > len(p.groups)*maxLoad || len(p.groups) > splitCount/2 {
+			return fmt.Errorf("part %d has %d entries in %d groups, and counts %d", i, count, len(p.groups), p.count)
 		}
 		if p.depth == t.depth {
 			deepest++

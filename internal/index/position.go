@@ -2,6 +2,7 @@ package index
 
 import (
 	"math"
+	"math/bits"
 	"time"
 )
 
@@ -52,15 +53,16 @@ type position struct {
 // end is +∞. No key is there, since its nanoseconds exceed a second.
 var end = position{Priority{math.MaxUint64, math.MaxUint64}, math.MaxUint32}
 
-func (p position) less(q position) bool {
-	if p.upper != q.upper {
-		return p.upper < q.upper
-	}
-	if p.lower != q.lower {
-		return p.lower < q.lower
-	}
-	return p.slot < q.slot
+// below returns 1 if p is less than q, and otherwise 0. It subtracts them as long numbers,
+// since with scattered deadlines the processor would guess a branch wrong half the time.
+func (p position) below(q position) uint64 {
+	_, borrow := bits.Sub64(uint64(p.slot), uint64(q.slot), 0)
+	_, borrow = bits.Sub64(p.lower, q.lower, borrow)
+	_, borrow = bits.Sub64(p.upper, q.upper, borrow)
+	return borrow
 }
+
+func (p position) less(q position) bool { return p.below(q) != 0 }
 
 func (p position) compare(q position) int {
 	switch {
@@ -75,4 +77,4 @@ func (p position) compare(q position) int {
 // A span is the positions from lo up to, but not including, hi.
 type span struct{ lo, hi position }
 
-func (s *span) contains(p position) bool { return p.less(s.hi) && !p.less(s.lo) }
+func (s *span) contains(p position) bool { return p.below(s.hi) > p.below(s.lo) }

@@ -31,15 +31,9 @@ func (x *Index[K, V]) prefetchBucketFields(buckets []*bucket) {
 	x.sink += sum
 }
 
-// prefetchEntries overlaps the two cache lines that a change to the table may span.
-func (x *Index[K, V]) prefetchEntries(hash uint32) {
-	first, last := x.table.searchBounds(hash)
-	x.sink += *first + *last
-}
-
 // prefetchSet overlaps the search of the table for hash with that of the order for at.
 func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
-	x.prefetchEntries(hash)
+	x.sink += *x.table.homeWord(hash)
 	if at.hasDeadline() && x.order.tree != nil {
 		x.sink += *x.order.find(position{Priority: at}).nextPlace()
 	}
@@ -48,11 +42,11 @@ func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
 // prefetchRecords loads the table entries of the changes' keys and then their
 // records, and fills in each change's slot.
 func (x *Index[K, V]) prefetchRecords(changes []change[K], hashes []uint32) {
-	var words [2 * queueSize]*uint32
+	var words [queueSize]*uint32
 	for i, hash := range hashes {
-		words[2*i], words[2*i+1] = x.table.searchBounds(hash)
+		words[i] = x.table.homeWord(hash)
 	}
-	x.prefetch(words[:2*len(hashes)])
+	x.prefetch(words[:len(hashes)])
 
 	for i, hash := range hashes {
 		changes[i].slot = x.table.guessSlot(hash)
@@ -98,20 +92,26 @@ func (x *Index[K, V]) prefetchBuckets(changes []change[K]) {
 	x.prefetch(words[:m])
 }
 
+// prefetchKeys loads the records of b's keys.
+func (x *Index[K, V]) prefetchKeys(b *bucket) {
+	var buf [bucketSize]*uint32
+	words := buf[:0]
+	for _, slot := range b.keys {
+		words = append(words, &x.slab.at(slot).cell)
+	}
+	x.prefetch(words)
+}
+
 // prefetchFirst loads what deleting the keys of the first bucket will touch. They are
 // next to go, whether they expire or are deleted in the order in which they came.
 func (x *Index[K, V]) prefetchFirst() {
-	var slots [bucketSize]uint32
-	var words [2 * bucketSize]*uint32
-	taken := x.order.first.usedSlots(&slots)
-	for i, slot := range taken {
-		words[i] = &x.slab.at(slot).hash
+	x.prefetchKeys(x.order.first)
+	var buf [bucketSize]*uint32
+	words := buf[:0]
+	for _, slot := range x.order.first.keys {
+		words = append(words, x.table.homeWord(x.slab.at(slot).hash))
 	}
-	x.prefetch(words[:len(taken)])
-	for i, slot := range taken {
-		words[2*i], words[2*i+1] = x.table.searchBounds(x.slab.at(slot).hash)
-	}
-	x.prefetch(words[:2*len(taken)])
+	x.prefetch(words)
 }
 
 // prefetchTail loads all that points to the slots that dropTail is about to empty.
@@ -123,31 +123,32 @@ func (x *Index[K, V]) prefetchTail() {
 		if r.cell == vacant {
 			continue
 		}
-		words[n], words[n+1] = x.table.searchBounds(r.hash)
+		words[n] = x.table.homeWord(r.hash)
+		n++
 		if r.hasDeadline() {
-			words[n+1] = &x.order.buckets[r.cell/bucketSize].slots[r.cell%bucketSize]
+			words[n] = &x.order.buckets[r.cell/bucketSize].slots[r.cell%bucketSize]
+			n++
 		}
-		n += 2
 	}
 	x.prefetch(words[:n])
 }
 
-// searchBounds returns words of the entry at which the search for hash starts, and of
-// one by which it has usually ended. They may lie in different cache lines.
-func (t *table) searchBounds(hash uint32) (first, last *uint32) {
+// homeWord returns a word of the group at which the search for hash starts.
+func (t *table) homeWord(hash uint32) *uint32 {
 	p := t.part(hash)
-	i := p.home(hash)
-	return &p.entries[i].slot, &p.entries[min(i+6, len(p.entries)-1)].slot
+	return &p.groups[p.home(hash)].entries[0].slot
 }
 
-// guessSlot returns the slot of the first key that has this hash, or 0.
+// guessSlot returns the slot of a key that has this hash and is in its home group, or 0.
 func (t *table) guessSlot(hash uint32) uint32 {
 	p := t.part(hash)
-	for i := p.home(hash); ; i = p.after(i) {
-		if e := p.entries[i]; e.hash == hash || e.slot == 0 {
+	g := &p.groups[p.home(hash)]
+	for c := g.matching(hash); c != 0; c = c.rest() {
+		if e := g.entries[c.first()]; e.hash == hash {
 			return e.slot
 		}
 	}
+	return 0
 }
 
 // nextPlace returns the word that add will write.

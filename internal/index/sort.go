@@ -5,49 +5,90 @@ import (
 	"slices"
 )
 
-// sortInto puts the positions of src, a bucket's at most, in order in dst.
+const (
+	maxBinBits = 9
+	crowdedBin = 12 // the most positions that are sorted by insertion
+)
+
+// sortPositions sorts ps, which are a bucket's at most.
 //
 // A bucket is a narrow range, in which priorities are usually spread evenly. Dealing
 // them into bins by value leaves only one or two in each to be compared, and is
 // several times faster than sorting by comparison, which it becomes at worst.
-func sortInto(dst, src []position) {
-	const binBits = 9
-	if len(src) == 0 {
-		return
+//
+// It works in place: a copy would make a new goroutine's stack grow, which takes
+// longer than sorting a hundred keys.
+func sortPositions(ps []position) {
+	if len(ps) > crowdedBin {
+		dealIntoBins(ps)
 	}
-	least, most := src[0], src[0]
-	for _, p := range src {
+	sortByInsertion(ps)
+}
+
+// dealIntoBins leaves each position less than crowdedBin places from where it belongs.
+func dealIntoBins(ps []position) {
+	least, most := ps[0], ps[0]
+	for _, p := range ps {
 		if p.less(least) {
 			least = p
 		} else if most.less(p) {
 			most = p
 		}
 	}
+	binBits := min(bits.Len(uint(len(ps)))+1, maxBinBits)
 	width := most.minus(least.Priority)
 	shift := max(bits.Len64(width.lower)-binBits, 0)
 	if width.upper != 0 {
 		shift = 64 + bits.Len64(width.upper) - binBits
 	}
 
-	var bins [bucketSize]uint16
-	var next [1<<binBits + 1]uint16 // where in dst each bin's next position goes
-	for i, p := range src {
-		bins[i] = uint16(p.minus(least.Priority).shiftRight(shift))
-		next[bins[i]+1]++
+	var toBuf [bucketSize]uint16
+	var nextBuf [1 << maxBinBits]uint16
+	to := toBuf[:len(ps)]        // each position's bin, and then its place
+	next := nextBuf[:1<<binBits] // each bin's size, and then its next place
+	for i, p := range ps {
+		to[i] = uint16(p.minus(least.Priority).shiftRight(shift))
+		next[to[i]]++
 	}
-	for bin := range 1 << binBits {
-		next[bin+1] += next[bin]
+	var start, largest uint16
+	for bin, size := range next {
+		next[bin], start, largest = start, start+size, max(largest, size)
 	}
-	for i, p := range src {
-		dst[next[bins[i]]] = p
-		next[bins[i]]++
+	for i, bin := range to {
+		to[i] = next[bin]
+		next[bin]++
 	}
-	var start uint16
-	for _, stop := range &next {
-		if stop-start > 1 {
-			slices.SortFunc(dst[start:stop], position.compare)
+	permute(ps, to)
+
+	if largest > crowdedBin {
+		start = 0
+		for _, stop := range next {
+			if stop-start > crowdedBin {
+				slices.SortFunc(ps[start:stop], position.compare)
+			}
+			start = stop
 		}
-		start = stop
+	}
+}
+
+// permute moves each ps[i] to ps[to[i]]. It overwrites to.
+func permute(ps []position, to []uint16) {
+	for i := range ps {
+		p := ps[i]
+		for j := to[i]; j != uint16(i); j, to[j] = to[j], j {
+			p, ps[j] = ps[j], p
+		}
+		ps[i] = p
+	}
+}
+
+func sortByInsertion(ps []position) {
+	for i := 1; i < len(ps); i++ {
+		p, j := ps[i], i
+		for ; j > 0 && p.less(ps[j-1]); j-- {
+			ps[j] = ps[j-1]
+		}
+		ps[j] = p
 	}
 }
 

@@ -1,7 +1,5 @@
 package index
 
-import "slices"
-
 // An Index may grow to millions of keys and lose nearly all of them again. A Go map would
 // never shrink, and rebuilding one pauses for as long as it is large. So the table uses
 // extendible hashing: the top bits of a hash choose a part, and each part is a small hash
@@ -22,30 +20,18 @@ type table struct {
 	deepest int // how many parts are as deep as the table
 }
 
-// A part holds the hashes that share their top depth bits, by linear probing.
-// At least three tenths of its entries are empty, which keeps the runs short.
-type part struct {
-	entries []entry
-	count   int
-	depth   uint8
-}
-
-// An entry repeats its record's hash, so that neither probing nor resizing has
-// to touch records. Slot 0 means empty.
-type entry struct{ hash, slot uint32 }
-
 func (t *table) init() {
 	t.parts, t.deepest = []*part{newPart(0, 0)}, 1
 }
 
 func (t *table) part(hash uint32) *part {
-	return t.parts[uint64(hash)<<t.depth>>32]
+	return t.parts[uint64(hash)<<(t.depth%32)>>32]
 }
 
 // insert adds e, which must be absent.
 func (t *table) insert(e entry) {
 	p := t.part(e.hash)
-	if (p.count+1)*10 > len(p.entries)*7 {
+	if p.count >= len(p.groups)*maxLoad {
 		if p.count >= splitCount && p.depth < maxDepth {
 			t.split(p, e.hash)
 			p = t.part(e.hash)
@@ -68,7 +54,7 @@ func (t *table) remove(e entry) {
 		p = t.merge(p, other, e.hash)
 	}
 	// A lone part keeps its size, so that small bursts do not allocate.
-	if p.depth > 0 && p.count*5 < len(p.entries) && len(p.entries) > mergeCount {
+	if p.depth > 0 && p.count < len(p.groups)*minLoad && len(p.groups)*groupSize > mergeCount {
 		p.resize()
 	}
 }
@@ -76,7 +62,8 @@ func (t *table) remove(e entry) {
 // redirect points e, which must be present, at another slot.
 func (t *table) redirect(e entry, slot uint32) {
 	p := t.part(e.hash)
-	p.entries[p.locate(e)].slot = slot
+	g, i := p.locate(e)
+	p.groups[g].entries[i].slot = slot
 }
 
 // split replaces p, the part of hash, with its two halves.
@@ -85,14 +72,12 @@ func (t *table) split(p *part, hash uint32) {
 		t.setDepth(t.depth + 1)
 	}
 	shift, ones := 31-p.depth, 0
-	for _, e := range p.entries {
-		ones += int(e.hash >> shift & 1) // an empty entry's hash is 0
+	for e := range p.all {
+		ones += int(e.hash >> shift & 1)
 	}
 	halves := [2]*part{newPart(p.count-ones, p.depth+1), newPart(ones, p.depth+1)}
-	for _, e := range p.entries {
-		if e.slot != 0 {
-			halves[e.hash>>shift&1].put(e)
-		}
+	for e := range p.all {
+		halves[e.hash>>shift&1].put(e)
 	}
 	t.install(halves[0], hash&^(1<<shift))
 	t.install(halves[1], hash|1<<shift)
@@ -104,8 +89,8 @@ func (t *table) split(p *part, hash uint32) {
 // merge replaces the halves p and q, one of which is the part of hash, with one.
 func (t *table) merge(p, q *part, hash uint32) *part {
 	whole := newPart(p.count+q.count, p.depth-1)
-	whole.putAll(p.entries)
-	whole.putAll(q.entries)
+	whole.putAll(p)
+	whole.putAll(q)
 	t.install(whole, hash)
 	if p.depth == t.depth {
 		t.deepest -= 2
@@ -136,77 +121,4 @@ func (t *table) setDepth(depth uint8) {
 		}
 	}
 	t.parts, t.depth = parts, depth
-}
-
-func newPart(count int, depth uint8) *part {
-	return &part{entries: newEntries(count), depth: depth}
-}
-
-// newEntries returns entries that count keys leave about half full.
-// Doubling would cost 23 bytes a key at its worst, where this costs 18.
-func newEntries(count int) []entry {
-	entries := slices.Grow([]entry(nil), count*2+8)
-	return entries[:cap(entries)]
-}
-
-func (p *part) resize() {
-	old := p.entries
-	p.entries, p.count = newEntries(p.count), 0
-	p.putAll(old)
-}
-
-// home returns where the search for hash starts.
-func (p *part) home(hash uint32) int {
-	return int(uint64(hash<<p.depth) * uint64(len(p.entries)) >> 32)
-}
-
-// after returns the entry that a search tries after i.
-func (p *part) after(i int) int {
-	i++
-	if i == len(p.entries) {
-		return 0
-	}
-	return i
-}
-
-func (p *part) put(e entry) {
-	i := p.home(e.hash)
-	for p.entries[i].slot != 0 {
-		i = p.after(i)
-	}
-	p.entries[i] = e
-	p.count++
-}
-
-func (p *part) putAll(entries []entry) {
-	for _, e := range entries {
-		if e.slot != 0 {
-			p.put(e)
-		}
-	}
-}
-
-func (p *part) locate(e entry) int {
-	i := p.home(e.hash)
-	for p.entries[i] != e {
-		i = p.after(i)
-	}
-	return i
-}
-
-// remove deletes e, and closes the gap so that no tombstone is needed.
-func (p *part) remove(e entry) {
-	gap := p.locate(e)
-	for i := p.after(gap); p.entries[i].slot != 0; i = p.after(i) {
-		// An entry may move back as far as its home. Unsigned differences
-		// keep their order when the run wraps around. Filling the gap either
-		// way spares a branch that is hard to predict.
-		next := p.entries[i]
-		p.entries[gap] = next
-		if uint(i-p.home(next.hash)) >= uint(i-gap) {
-			gap = i
-		}
-	}
-	p.entries[gap] = entry{}
-	p.count--
 }

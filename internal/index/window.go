@@ -61,8 +61,12 @@ func (w *window) search(p position) int {
 	return lo
 }
 
-// insert adds p. A window that gets too large gives up the later half of its span.
+// insert adds p, if w follows it. A window that gets too large gives up the later half
+// of its span.
 func (w *window) insert(p position) {
+	if !w.follow(p) {
+		return
+	}
 	i, n := w.search(p), len(w.sorted())
 	if i < n/2 {
 		if w.head == 0 {
@@ -84,9 +88,15 @@ func (w *window) insert(p position) {
 	}
 }
 
+// remove takes p out, if w follows it.
 func (w *window) remove(p position) {
+	if !w.follow(p) {
+		return
+	}
 	ps := w.sorted()
-	if i := w.search(p); i < len(ps)/2 {
+	if ps[0].slot == p.slot {
+		w.head++
+	} else if i := w.search(p); i < len(ps)/2 {
 		copy(ps[1:], ps[:i])
 		w.head++
 	} else {
@@ -109,10 +119,20 @@ func (w *window) centre() {
 // load makes w a copy of b.
 func (x *Index[K, V]) load(w *window, b *bucket) {
 	w.span, w.head, w.unread = b.span, 0, 0
-	var buf [bucketSize]position
-	ps := x.positions(&buf, b)
-	w.buf = slices.Grow(w.buf[:0], len(ps))[:len(ps)]
-	sortInto(w.buf, ps)
+	if !x.fitsInCache() {
+		x.prefetchKeys(b)
+	}
+	ps := slices.Grow(w.buf[:0], int(b.count))
+	for _, slot := range b.keys {
+		ps = append(ps, x.position(slot))
+	}
+	sortPositions(ps)
+	w.buf = ps
+}
+
+// nearWindow is a quick test that most positions fail, and none that is in a window.
+func (x *Index[K, V]) nearWindow(p position) bool {
+	return p.upper <= max(x.front.hi.upper, x.lookahead.hi.upper)
 }
 
 // fillFront puts the first key in the front window. That stays empty only if no key
