@@ -102,9 +102,10 @@ func checkSchedule[K comparable](key K, deadline time.Time) error {
 }
 
 // After schedules key for d from now, in place of any deadline that it had. If d
-// is zero or negative, key is due at once.
+// is zero or negative, key is due at once. On the system's clock, the deadline may
+// be rounded up by as much as a microsecond.
 func (s *Scheduler[K]) After(key K, d time.Duration) {
-	s.schedule(key, s.clock.Now().Add(d))
+	s.schedule(key, s.loop.FromNow(d))
 }
 
 // Renew is like [Scheduler.After], but only for a key that is scheduled and not

@@ -93,18 +93,9 @@ func (s *Scheduler[K]) runRound(ctx context.Context) (delivered int) {
 			s.onExpire(key, deadline)
 			delivered++
 		}
-		limit = s.lower(limit)
+		limit = s.loop.Recheck(limit)
 	}
 	return delivered
-}
-
-// lower returns limit, or the time if the clock has stepped back before it.
-func (s *Scheduler[K]) lower(limit time.Time) time.Time {
-	// Round(0) strips the monotonic reading, which would hide a step.
-	if now := s.clock.Now().Round(0); now.Before(limit) {
-		return now
-	}
-	return limit
 }
 
 // take removes and returns the round's next key, if that is due by limit. Without
@@ -115,14 +106,17 @@ func (s *Scheduler[K]) take(limit time.Time) (key K, deadline time.Time, ok, mor
 	r, skips := &s.round, 0
 	// The round never passes a key of its own, so if one is first it is next.
 	// That is the usual case, and much cheaper than a search.
-	if k, at, rank, _ := s.keys.Min(); rank < r.newcomers && !at.IsZero() && !at.After(limit) {
-		r.deadline, r.rank = at, rank
-		r.enter(k, true)
-		s.keys.Delete(k)
-		return k, at, true, true
+	if first := s.keys.First(); first.Found() {
+		k, at, rank := first.Key(), first.Priority().Deadline(), first.Priority().Rank()
+		if rank < r.newcomers && !at.After(limit) {
+			r.deadline, r.rank = at, rank
+			r.enter(k, true)
+			s.keys.Remove(first)
+			return k, at, true, true
+		}
 	}
 	// A newcomer may have been scheduled after limit was read, and after a step back.
-	limit = s.lower(limit)
+	limit = s.loop.Recheck(limit)
 	s.keys.Ascend(r.deadline, r.rank, func(k K, _ *struct{}, at time.Time, rank uint64) bool {
 		if at.After(limit) {
 			return false

@@ -17,7 +17,7 @@ var ErrRunning = errors.New("Run is already running")
 // Values of Loop.until that are not times.
 const (
 	stopped = math.MinInt64 // nothing is earlier, so Notify does nothing
-	awake   = math.MaxInt64 // everything is earlier, so Notify loses nothing
+	never   = math.MaxInt64 // everything is earlier, so Notify loses nothing
 )
 
 // A Loop calls a step function whenever work may have fallen due. Its methods
@@ -27,14 +27,18 @@ type Loop struct {
 	running atomic.Bool
 	wake    chan struct{}
 
-	// until is the time that the loop sleeps until, in Unix microseconds,
-	// rounded up. It spares callers of Notify a lock and the loop a wake-up.
-	until atomic.Int64
+	// until is the earliest time, in Unix microseconds, for which a step is sure to
+	// come. It spares callers of Notify a lock and the loop a wake-up.
+	until    atomic.Int64
+	stepping atomic.Bool // the loop is yet to compare until with what step returns
+
+	wall wallClock
 }
 
 // New returns a stopped Loop on the clock c.
 func New(c clock.Clock) *Loop {
 	l := &Loop{clock: c, wake: make(chan struct{}, 1)}
+	l.wall.micros = microsOf(c)
 	l.until.Store(stopped)
 	return l
 }
@@ -56,13 +60,23 @@ func (l *Loop) Run(ctx context.Context, step func() time.Time, drain func()) err
 	alarm := l.clock.NewAlarm(l.Wake)
 	defer alarm.Stop()
 
+	l.wall.current.Store(l.wall.agreesWith(l.clock))
+	defer l.wall.current.Store(false)
+
 	for ctx.Err() == nil {
-		l.until.Store(awake)
-		if next := step(); next.IsZero() {
+		l.stepping.Store(true)
+		l.until.Store(never)
+		next := step()
+		l.stepping.Store(false)
+		until := int64(never)
+		if next.IsZero() {
 			alarm.Stop()
 		} else {
-			l.until.Store(next.Add(time.Microsecond - 1).UnixMicro())
+			until = next.Add(time.Microsecond - 1).UnixMicro()
 			alarm.Set(next)
+		}
+		if l.lowerUntil(until) < until {
+			l.Wake() // for work that came during the step
 		}
 		select {
 		case <-l.wake:
@@ -78,8 +92,20 @@ func (l *Loop) Running() bool { return l.running.Load() }
 // Notify tells the loop of work that falls due at the given time. The caller
 // must first have put that work where step will see it.
 func (l *Loop) Notify(at time.Time) {
-	if at.UnixMicro() < l.until.Load() {
+	// Work that comes during a step calls for another only if it is earlier than what the
+	// step returns. Otherwise a steady caller would keep the loop stepping, and would have
+	// to share its lock with it.
+	if us := at.UnixMicro(); us < l.lowerUntil(us) && !l.stepping.Load() {
 		l.Wake()
+	}
+}
+
+// lowerUntil makes l.until no later than us, and returns what it was.
+func (l *Loop) lowerUntil(us int64) int64 {
+	for {
+		if was := l.until.Load(); was <= us || l.until.CompareAndSwap(was, us) {
+			return was
+		}
 	}
 }
 

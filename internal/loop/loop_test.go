@@ -95,6 +95,47 @@ func TestNotifyDuringAStepIsNotLost(t *testing.T) {
 	})
 }
 
+func TestNotifyDuringAStepOfLaterWorkCostsNoStep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		r := start(t, func(r *rig) time.Time {
+			if calls++; calls == 1 {
+				r.Notify(t0.Add(2 * time.Hour))
+			}
+			return t0.Add(time.Hour)
+		})
+		r.wantSteps(1)
+		r.Notify(t0.Add(time.Minute))
+		r.wantSteps(1)
+	})
+}
+
+// Each piece of work is earlier than the last, and comes as the step that saw the last ends.
+func TestNoNotifyIsLostBetweenAStepAndTheSleep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var given, seen atomic.Int64
+		due := func(n int64) time.Time { return t0.Add(time.Hour - time.Duration(n)*time.Millisecond) }
+		stepped := make(chan struct{}, 1)
+		r := start(t, func(*rig) time.Time {
+			seen.Store(given.Load())
+			select {
+			case stepped <- struct{}{}:
+			default:
+			}
+			return due(seen.Load())
+		})
+		for range 5000 {
+			n := given.Add(1)
+			r.Notify(due(n))
+			for spins := 0; seen.Load() != n; spins++ {
+				if spins > 100 {
+					<-stepped // a lost Notify leaves the bubble in a deadlock here
+				}
+			}
+		}
+	})
+}
+
 func TestRunRefusesAnotherUntilItHasDrained(t *testing.T) {
 	l := New(clock.NewManual(t0))
 	for range 2 {
