@@ -167,7 +167,7 @@ func (r *runner) end() {
 	}
 	r.closeBatch()
 	r.startJobs(r.workers.add)
-	r.workers.wg.Wait()
+	r.workers.stop()
 	r.watching.Wait()
 	r.workers.collect(r.finish)
 	if err := r.close(r.ctx); err != nil {
