@@ -36,10 +36,34 @@ func (s *step) claimEvents() {
 		s.goBack()
 		return
 	}
+	if s.claimPlain() {
+		return
+	}
 	s.tx.OpenQueue(s.bookmark, s.d.queueLength(), s.dueBy)
 	s.t.PrefetchControls()
 	s.workThroughQueue()
 	s.bookmark = s.tx.Bookmark()
+}
+
+// claimPlain is a short cut through the plain objects at the front of the queue, which
+// need nothing but a job and a brake's consent. It reports whether that has ended the step.
+func (s *step) claimPlain() (ended bool) {
+	for s.d.batchWait == 0 {
+		r := s.t.FirstPlain(s.dueBy)
+		switch {
+		case r == nil || s.d.repeats.exhausted(r.Key, ""):
+			return false
+		case len(s.events) == s.d.traits.StepSize:
+			s.again = true
+			return true
+		case s.room == 0 && !s.askForWorker():
+			return true
+		case s.t.Braked() && s.t.Admit(r, rules.Expiry, "", s.d.ahead, &s.cleared) != rules.Admitted:
+			return false
+		}
+		s.countClaim(s.t.ClaimPlain(r, s.d.run))
+	}
+	return false
 }
 
 // workThroughQueue visits records until none is left, one stops it, or the step is full.

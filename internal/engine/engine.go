@@ -57,7 +57,7 @@ func New(ctx context.Context, cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e.rules.MaxAttempts, e.rules.Scope, e.rules.Window = cfg.MaxAttempts, cfg.Scope, cfg.Window
-	e.rules.OldestMark = cfg.OldestMark
+	e.rules.OldestMark, e.rules.InPlace = cfg.OldestMark, e.memory != nil
 	e.rules.AutoStages, e.rules.Traits = !cfg.HandlesStages, e.backend.Traits()
 
 	var now record.Instant

@@ -71,6 +71,11 @@ func (s *Store) packLocked(e *entry, r *record.Record) {
 			c.add(r.Key, e)
 		}
 	}
+	s.packExtraLocked(e, r, c)
+}
+
+// packExtraLocked gives e the extra that r needs. c is its cohort.
+func (s *Store) packExtraLocked(e *entry, r *record.Record, c *cohort) {
 	s.dropExtraLocked(e)
 	switch {
 	case !plain(r):

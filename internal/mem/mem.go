@@ -21,6 +21,7 @@ type Store struct {
 	mu      sync.Mutex
 	tx      driver.Tx    // re-used, so that a transaction allocates nothing
 	plain   record.Plain // likewise, for EditPlain
+	lent    lent
 	lastID  uint64
 	records index.Index[string, entry] // all of them, by Wake
 	orders  orders
@@ -72,7 +73,7 @@ func (s *Store) attempt(ctx context.Context, fn func(*driver.Tx) error, commit b
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tx.Begin((*source)(s), s.nowLocked())
-	defer s.tx.End()
+	defer s.endLocked()
 	if err := fn(&s.tx); err != nil || !commit {
 		return err
 	}
@@ -86,6 +87,13 @@ func (s *Store) attempt(ctx context.Context, fn func(*driver.Tx) error, commit b
 	return nil
 }
 
+func (s *Store) endLocked() {
+	s.tx.End()
+	if s.lent.Key != "" {
+		s.lent = lent{}
+	}
+}
+
 // nowLocked reads the clock. The lock keeps transactions in order of time.
 func (s *Store) nowLocked() record.Instant { return record.At(s.clock.Now()) }
 
@@ -93,25 +101,27 @@ func (s *Store) writeLocked(c *driver.Change) {
 	s.tally.add(&c.Was.Schedule, c.Was.Rank, -1)
 	s.tally.add(&c.Schedule, c.Rank(), +1)
 	s.orders.move(c)
-	switch {
-	case !c.Stored():
-		s.keys.remove(c.Key)
-	case !c.Was.Stored:
-		s.keys.add(c.Key)
-	}
 	if c.Tied != nil || c.Was.Tied != nil {
 		s.edges.apply(c)
 	}
-	if c.Stored() {
-		s.packLocked(s.records.Set(c.Key, c.Wake.Time(), c.Rank()), &c.Record)
+	if !c.Stored() {
+		s.deleteLocked(s.records.Find(c.Key))
 		return
 	}
-	if !c.Was.Regular() || c.Was.Tied != nil {
-		e, _, _ := s.records.Get(c.Key)
+	if !c.Was.Stored {
+		s.keys.add(c.Key)
+	}
+	s.packLocked(s.records.Set(c.Key, c.Wake.Time(), c.Rank()), &c.Record)
+}
+
+// deleteLocked deletes a record that is out of the tally, the orders and the edges.
+func (s *Store) deleteLocked(ref index.Ref[string, entry]) {
+	s.keys.remove(ref.Key())
+	if e := ref.Value(); e.extra != nil {
 		s.leaveLocked(e)
 		s.dropExtraLocked(e)
 	}
-	s.records.Delete(c.Key)
+	s.records.Remove(ref)
 }
 
 // A source is a locked Store as a [driver.Source].

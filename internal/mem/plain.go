@@ -70,9 +70,7 @@ func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now reco
 		deadline = p.Deadline
 	case existed:
 		s.tally.addRegular(was, generation, -1)
-		s.keys.remove(key)
-		s.leaveLocked(e)
-		s.records.Remove(ref)
+		s.deleteLocked(ref)
 	}
 	p.Value = nil
 	return deadline, now, ok

@@ -83,6 +83,12 @@ func (t *Tx) Advance(r *record.Record, work Work, by record.Instant, run uint64)
 
 // Claim claims the event for which r has woken, which needs a handler.
 func (t *Tx) Claim(r *record.Record, run uint64) Event {
+	ev := t.claim(r, run)
+	t.save(r)
+	return ev
+}
+
+func (t *Tx) claim(r *record.Record, run uint64) Event {
 	ev := Event{Value: r.Value, Class: classOf(r), Deadline: r.Deadline, At: r.DueAt}
 	if s, _ := nextStage(r); s != nil {
 		ev.Stage, ev.At = s.Name, s.At
@@ -101,7 +107,6 @@ func (t *Tx) Claim(r *record.Record, run uint64) Event {
 	try.Attempts++
 	try.RetryAt = record.Instant{}
 	ev.Ticket, ev.Attempt = r.Ticket(), try.Attempts
-	t.save(r)
 	return ev
 }
 

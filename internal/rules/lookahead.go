@@ -70,6 +70,9 @@ func (t *Tx) LookAhead(a *LookAhead) {
 		a.allowances = t.readAllowances()
 	}
 	a.stamp = t.header.Stamp
+	if t.lookAheadPlain(a) {
+		return
+	}
 	t.store.OpenQueue(a.from, t.rules.Traits.StepSize, a.until)
 	t.PrefetchControls()
 	for !t.Full() && !a.Done {

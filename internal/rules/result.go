@@ -46,6 +46,9 @@ func (rs *Rules) LastAttempt(attempt int) bool {
 // twice does no harm. Dependents that go after their owner fall due at the given
 // time, which is not after now.
 func (t *Tx) Settle(res *Result, at record.Instant) {
+	if t.settlePlain(res) {
+		return
+	}
 	r := t.fetch(res.Key)
 	if r.Ticket() != res.Ticket {
 		return

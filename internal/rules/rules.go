@@ -26,6 +26,7 @@ type Rules struct {
 	OldestMark  record.Instant          // none: no bound
 	Window      retention.Window
 	Traits      driver.Traits
+	InPlace     bool // the store is the engine's own memory, where no step fails or runs twice
 
 	// Whose is what this process opened the name as, if that is in a store. Found is
 	// what the records showed then, for a name whose header does not say.

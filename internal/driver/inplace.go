@@ -1,0 +1,38 @@
+package driver
+
+import "github.com/lapse/lapse/internal/record"
+
+// InPlace is a Source whose records delivery can read and change where they lie, without
+// the buffer of a Tx. Such a change stands at once, whatever becomes of the transaction.
+//
+// A record that it gives has no Marks, and is good until the next call. A plain one is a
+// [record.Plain] whose class, if it has one, is as it was when the record was written.
+type InPlace interface {
+	// FirstPlain returns the first record in order of Wake if that is plain, or else nil.
+	FirstPlain() *record.Record
+
+	// AscendPlain passes visit the records in order of Wake, from the given position on,
+	// until one is not plain or visit returns false.
+	AscendPlain(from record.Position, visit func(*record.Record) bool)
+
+	// Expiring returns the record under key if its OnExpire is running, or else nil.
+	Expiring(key string) *record.Record
+
+	// SaveClaim stores the record that FirstPlain has just given, whose expiry has been claimed.
+	SaveClaim()
+
+	// DeleteExpiring deletes the record that Expiring has just given, which has no edges.
+	DeleteExpiring()
+}
+
+// InPlace returns the Source as one, or nil if it is none or the buffer is in use.
+func (t *Tx) InPlace() InPlace {
+	if len(t.slots) > 0 || t.err != nil {
+		return nil
+	}
+	src, _ := t.src.(InPlace)
+	return src
+}
+
+// ChangedInPlace makes the transaction Dirty.
+func (t *Tx) ChangedInPlace() { t.dirty = true }
