@@ -2,10 +2,7 @@ package driver
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-
-	"github.com/lapse/lapse/internal/sorted"
 )
 
 // A Note is what an engine keeps beside its records. A name is 1 to 2400 bytes of
@@ -20,8 +17,8 @@ const AfterAllNotes = "\xff"
 
 // Note returns the note of the given name, or nil. The caller must not change it.
 func (t *Tx) Note(name string) (value []byte) {
-	if value, ok := t.notes[name]; ok {
-		return value
+	if i := t.notes.find(name); i >= 0 {
+		return t.notes.all[i].Value
 	}
 	if t.err == nil {
 		value, t.err = t.src.Note(name)
@@ -33,51 +30,19 @@ func (t *Tx) Note(name string) (value []byte) {
 // its only writer: by the gate, by Seize, or by the lock of a record that the note
 // belongs to.
 func (t *Tx) SetNote(name string, value []byte) {
-	if t.notes == nil {
-		t.notes = make(map[string][]byte)
+	t.dirty = true
+	i := t.notes.find(name)
+	if i < 0 {
+		t.notes.add(Note{name, value})
+		return
 	}
-	t.undo.keepNote(t.notes, name)
-	t.notes[name], t.dirty = value, true
-	if t.noteOrder != nil {
-		t.noteOrder.Add(name)
-	}
-}
-
-// fewNotes is how many written notes a Tx searches without putting them in order. With
-// more, an Update that reads a range for each of its objects would be quadratic.
-const fewNotes = 64
-
-// written returns the notes in a range that the transaction has written or deleted.
-func (t *Tx) written(from, before string) (own []Note) {
-	if len(t.notes) <= fewNotes {
-		for name, value := range t.notes {
-			if from <= name && name < before {
-				own = append(own, Note{name, value})
-			}
-		}
-		return own
-	}
-	if t.noteOrder == nil {
-		t.noteOrder = sorted.NewSet()
-		for name := range t.notes {
-			t.noteOrder.Add(name)
-		}
-	}
-	return t.writtenInOrder(from, before)
-}
-
-func (t *Tx) writtenInOrder(from, before string) (own []Note) {
-	for name := range t.noteOrder.Range(from, before) {
-		if value, ok := t.notes[name]; ok { // unless Undo has taken it back
-			own = append(own, Note{name, value})
-		}
-	}
-	return own
+	t.undo.keepNote(i, t.notes.all[i].Value)
+	t.notes.all[i].Value = value
 }
 
 // Notes is that of the Source, but sees the transaction's changes.
 func (t *Tx) Notes(from, before string, n int) (page []Note) {
-	own := t.written(from, before)
+	own := t.notes.within(from, before)
 	if t.err == nil {
 		page, t.err = t.src.Notes(from, before, n+len(own)) // each of own may hide one
 	}
@@ -141,13 +106,12 @@ func (t *Tx) Seize(name string) (ok bool) {
 }
 
 // NoteChanges returns what the store must write or delete, in order of name.
-func (t *Tx) NoteChanges() (changes []Note) {
-	if len(t.notes) == 0 {
+func (t *Tx) NoteChanges() []Note {
+	if len(t.notes.all) == 0 {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.notes)) {
-		changes = append(changes, Note{name, t.notes[name]})
-	}
+	changes := slices.Clone(t.notes.all)
+	slices.SortFunc(changes, compareNames)
 	return changes
 }
 

@@ -56,7 +56,7 @@ func TestNotesFollowTheStoreAndTheChangesThatWereNotUndone(t *testing.T) {
 			"set":    func(t *rapid.T) { set(names.Draw(t, "name"), values.Draw(t, "value")) },
 			"delete": func(t *rapid.T) { set(names.Draw(t, "name"), nil) },
 			"set many others": func(*rapid.T) {
-				for i := range fewNotes {
+				for i := range fewForARange {
 					set(fmt.Sprint("c", i), []byte{1})
 				}
 			},

@@ -4,7 +4,6 @@ import (
 	"iter"
 
 	"github.com/lapse/lapse/internal/record"
-	"github.com/lapse/lapse/internal/sorted"
 )
 
 const (
@@ -22,20 +21,19 @@ const (
 // An error from the Source sticks: reads then find nothing, Err returns it, and
 // the store does not commit.
 type Tx struct {
-	src       Source
-	now       record.Instant
-	err       error
-	slots     []*Change // those beyond len are zero, and are re-used
-	byKey     map[string]*Change
-	dirty     bool
-	earliest  record.Instant
-	bytes     int // in the values that have been read
-	queue     queue
-	notes     map[string][]byte // those that have been written
-	noteOrder *sorted.Set       // their names, once a range of many has been read
-	fences    bool
-	discards  []string
-	undo      undoLog
+	src      Source
+	now      record.Instant
+	err      error
+	slots    []*Change // those beyond len are zero, and are re-used
+	byKey    map[string]*Change
+	dirty    bool
+	earliest record.Instant
+	bytes    int // in the values that have been read
+	queue    queue
+	notes    noteBuffer
+	fences   bool
+	discards []string
+	undo     undoLog
 }
 
 // A Change is a record in the buffer, with what a store needs to know of its
@@ -74,7 +72,8 @@ func (t *Tx) End() {
 	t.queue.close()
 	t.slots = t.slots[:0]
 	t.src, t.err, t.dirty, t.earliest, t.bytes = nil, nil, false, record.Instant{}, 0
-	t.notes, t.noteOrder, t.fences, t.discards = nil, nil, false, nil
+	t.notes.reset()
+	t.fences, t.discards = false, nil
 	if t.undo.epoch > 0 {
 		t.undo = undoLog{}
 	}

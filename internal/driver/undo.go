@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/lapse/lapse/internal/record"
 )
@@ -14,6 +15,7 @@ import (
 type undoLog struct {
 	epoch   int // how many checkpoints there have been; 0: nothing is kept
 	slots   int // how many the Tx had
+	written int // and how many notes
 	changes []keptChange
 	notes   []keptNote
 	queued  []record.Position // left in the queue, one of these would be passed instead of the head
@@ -25,15 +27,15 @@ type keptChange struct {
 }
 
 type keptNote struct {
-	Note
-	written bool
+	place int
+	was   []byte
 }
 
 // Checkpoint begins a piece of work that Undo can take back. The piece must Get
 // every record that it changes, even one that it has been handed.
 func (t *Tx) Checkpoint() {
 	u := &t.undo
-	*u = undoLog{epoch: u.epoch + 1, slots: len(t.slots), changes: u.changes[:0], notes: u.notes[:0], queued: u.queued[:0]}
+	*u = undoLog{epoch: u.epoch + 1, slots: len(t.slots), written: len(t.notes.all), changes: u.changes[:0], notes: u.notes[:0], queued: u.queued[:0]}
 }
 
 // keep copies c the first time that a piece of work gets it. A shallow copy is
@@ -45,10 +47,9 @@ func (u *undoLog) keep(c *Change) {
 	}
 }
 
-func (u *undoLog) keepNote(notes map[string][]byte, name string) {
+func (u *undoLog) keepNote(place int, was []byte) {
 	if u.epoch > 0 {
-		value, written := notes[name]
-		u.notes = append(u.notes, keptNote{Note{name, value}, written})
+		u.notes = append(u.notes, keptNote{place, was})
 	}
 }
 
@@ -75,13 +76,10 @@ func (t *Tx) Undo() {
 	for _, p := range u.queued {
 		t.queue.remove(p)
 	}
-	for i := len(u.notes) - 1; i >= 0; i-- {
-		if n := u.notes[i]; n.written {
-			t.notes[n.Name] = n.Value
-		} else {
-			delete(t.notes, n.Name)
-		}
+	for _, n := range slices.Backward(u.notes) {
+		t.notes.all[n.place].Value = n.was
 	}
+	t.notes.truncate(u.written)
 	if t.Locked() != "" {
 		t.err = nil
 	}

@@ -10,6 +10,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/lapse/lapse/retention"
 )
 
 // Format 1 is a fixed row of fields, to which nothing can be added. All that came
@@ -33,6 +35,10 @@ type coder struct {
 	reading bool
 	buf     []byte
 	err     error
+
+	// The entries of a page mostly have one policy, which is printed once.
+	lastPolicy retention.Policy
+	lastText   string
 }
 
 func (c *coder) fail(err error) {
@@ -179,6 +185,18 @@ func (c *coder) printed(tag uint64, v printable) {
 			c.fail(err)
 		}
 	}
+}
+
+// policy is printed, for a policy that is often that of the last call.
+func (c *coder) policy(tag uint64, p *retention.Policy) {
+	if c.reading {
+		c.printed(tag, p)
+		return
+	}
+	if !p.Equal(c.lastPolicy) {
+		c.lastPolicy, c.lastText = *p, p.String()
+	}
+	text(c, tag, &c.lastText)
 }
 
 // nested codes a field that holds fields, and reports whether there is one.

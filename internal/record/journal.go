@@ -76,7 +76,7 @@ func (e *JournalEntry) fields(c *coder) {
 	text(c, 13, &e.Name)
 	number(c, 15, &e.Cause)
 	text(c, 17, &e.Via)
-	c.printed(19, &e.Policy)
+	c.policy(19, &e.Policy)
 	c.instant(21, &e.Deadline)
 	text(c, 23, &e.Detail)
 }

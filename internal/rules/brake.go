@@ -141,9 +141,14 @@ func findAllowance(all []record.Allowance, r *record.Record, wholeOnly bool) int
 type counts struct {
 	seized     bool
 	allowances []record.Allowance
-	drawn      bool                     // on the allowances
-	tallies    map[string]*record.Tally // those that have been added to, by class
-	last       func()                   // takes back the count of an event whose claim may meet a lock
+	drawn      bool         // on the allowances
+	tallies    []classTally // those that have been added to
+	last       func()       // takes back the count of an event whose claim may meet a lock
+}
+
+type classTally struct {
+	record.Tally
+	class string
 }
 
 // allowances returns what is left of them, as the transaction has drawn on them.
@@ -154,16 +159,12 @@ func (t *Tx) allowances() []record.Allowance {
 	return t.counts.allowances
 }
 
-// tally returns that of a brake, in the period that is running. If none is, the next
+// storedTally returns that of a brake, in the period that is running. If none is, the next
 // event starts one.
-func (t *Tx) tally(class string, b record.Brake) *record.Tally {
-	if t.counts != nil && t.counts.tallies[class] != nil {
-		return t.counts.tallies[class]
-	}
-	tally := new(record.Tally)
-	t.readNote(record.Tallies+class, tally)
+func (t *Tx) storedTally(class string, b record.Brake) (tally record.Tally) {
+	t.readNote(record.Tallies+class, &tally)
 	if tally.Since.IsZero() || tally.Since.Add(b.Per).Reached(t.now) {
-		return &record.Tally{Since: t.now}
+		return record.Tally{Since: t.now}
 	}
 	tally.Since = record.Sooner(tally.Since, t.now) // in case the clock has stepped back
 	return tally
@@ -232,7 +233,7 @@ func (t *Tx) seizeCounts() bool {
 	if !t.store.Seize(record.AllowancesNote) {
 		return false
 	}
-	t.counts = &counts{seized: true, allowances: t.readAllowances(), tallies: make(map[string]*record.Tally)}
+	t.counts = &counts{seized: true, allowances: t.readAllowances()}
 	return true
 }
 
@@ -253,14 +254,26 @@ func (t *Tx) count(r *record.Record, class string, brake record.Brake, tripped b
 	if brake.Max == 0 {
 		return Admitted
 	}
-	tally := t.tally(class, brake)
-	if tally.Events >= brake.Max {
+	return t.addToTally(r, class, brake)
+}
+
+func (t *Tx) addToTally(r *record.Record, class string, brake record.Brake) Admission {
+	c := t.counts
+	i := slices.IndexFunc(c.tallies, func(known classTally) bool { return known.class == class })
+	if i < 0 {
+		tally := t.storedTally(class, brake)
+		if tally.Events >= brake.Max {
+			return MustTrip
+		}
+		i, c.tallies = len(c.tallies), append(c.tallies, classTally{tally, class})
+	}
+	if c.tallies[i].Events >= brake.Max {
 		return MustTrip
 	}
-	tally.Events++
-	c.tallies[class] = tally
+	c.tallies[i].Events++
 	if IsGrouped(r) {
-		c.last = func() { tally.Events-- }
+		place := i
+		c.last = func() { c.tallies[place].Events-- }
 	}
 	return Admitted
 }
@@ -270,8 +283,9 @@ func (t *Tx) writeCounts() {
 	if t.counts.drawn {
 		t.writeNote(record.AllowancesNote, &record.Allowances{All: t.counts.allowances})
 	}
-	for class, tally := range t.counts.tallies {
-		t.writeNote(record.Tallies+class, tally)
+	for i := range t.counts.tallies {
+		tally := &t.counts.tallies[i]
+		t.writeNote(record.Tallies+tally.class, &tally.Tally)
 	}
 }
 

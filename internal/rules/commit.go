@@ -49,7 +49,7 @@ func (t *Tx) UndoIfLocked() (key string) {
 		return ""
 	}
 	t.store.Undo()
-	t.entries = t.entries[:t.keptEntries]
+	t.dropEntries(t.keptEntries)
 	if t.counts != nil && t.counts.last != nil {
 		t.counts.last()
 	}

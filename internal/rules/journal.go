@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -76,21 +77,40 @@ func (rs *Rules) SeemsToJournal() bool { return !rs.latestHeader().Journal.IsZer
 func (t *Tx) enter(e record.JournalEntry) {
 	if t.journaling() {
 		e.Actor = t.actor()
-		t.entries = append(t.entries, e)
+		*t.newEntry() = e
 	}
+}
+
+// spareEntries holds buffers for the entries of a transaction, which are all zero.
+var spareEntries = sync.Pool{New: func() any { return new([maxPageEntries]record.JournalEntry) }}
+
+// newEntry adds an empty entry to the journal, which is on.
+func (t *Tx) newEntry() *record.JournalEntry {
+	if t.entries == nil {
+		t.entries = spareEntries.Get().(*[maxPageEntries]record.JournalEntry)[:0]
+	}
+	t.entries = slices.Grow(t.entries, 1)[:len(t.entries)+1]
+	return &t.entries[len(t.entries)-1]
+}
+
+// dropEntries takes back all but the first n.
+func (t *Tx) dropEntries(n int) {
+	clear(t.entries[n:])
+	t.entries = t.entries[:n]
 }
 
 // enterFor adds an entry about r, with the name of a hold or a stage.
 func (t *Tx) enterFor(r *record.Record, action record.Action, name string) {
 	if t.journaling() {
-		t.enter(entryFor(r, action, name))
+		t.newEntryFor(r, action, name)
 	}
 }
 
-func entryFor(r *record.Record, action record.Action, name string) record.JournalEntry {
-	return record.JournalEntry{
-		Action: action, Key: r.Key, Generation: r.Generation, Class: classOf(r), Name: name, Policy: r.Policy, Deadline: r.Deadline,
-	}
+func (t *Tx) newEntryFor(r *record.Record, action record.Action, name string) *record.JournalEntry {
+	e := t.newEntry()
+	e.Action, e.Actor, e.Name = action, t.actor(), name
+	e.Key, e.Generation, e.Class, e.Policy, e.Deadline = r.Key, r.Generation, classOf(r), r.Policy, r.Deadline
+	return e
 }
 
 // enterResult adds the entry for the result of a stage of r, or else of its expiry.
@@ -98,15 +118,14 @@ func (t *Tx) enterResult(r *record.Record, action record.Action, stage retention
 	if !t.journaling() {
 		return
 	}
-	e := entryFor(r, action, string(stage))
-	if stage == "" {
-		why = cmp.Or(why, whyOf(r))
+	e := t.newEntryFor(r, action, string(stage))
+	if stage == "" && why.Cause == 0 {
+		why = whyOf(r)
 	}
 	e.Cause, e.Via = why.Cause, why.Via
 	if action == record.ActionGaveUp { // a handler's own words may quote a value
 		e.Detail = fmt.Sprintf("after attempt %d", tryOf(r, stage).Attempts)
 	}
-	t.enter(e)
 }
 
 // Why is what has made an object due.
@@ -153,9 +172,7 @@ func (t *Tx) enterNewPolicy(was, r *record.Record) {
 		changes = append(changes, "it now has its class's policy")
 	}
 	if len(changes) > 0 {
-		e := entryFor(r, record.ActionPolicyChanged, "")
-		e.Detail = strings.Join(changes, "; ")
-		t.enter(e)
+		t.newEntryFor(r, record.ActionPolicyChanged, "").Detail = strings.Join(changes, "; ")
 	}
 }
 
@@ -168,6 +185,9 @@ func (t *Tx) writeJournal() {
 	}
 	for entries := range slices.Chunk(t.entries, maxPageEntries) {
 		t.WritePage(&record.JournalPage{ID: t.store.NextID(), At: t.now, End: end, Entries: entries})
+	}
+	if t.dropEntries(0); cap(t.entries) == maxPageEntries {
+		spareEntries.Put((*[maxPageEntries]record.JournalEntry)(t.entries[:maxPageEntries]))
 	}
 	t.entries = nil
 }

@@ -182,7 +182,7 @@ func (t *Tx) addUp(a *LookAhead, r *record.Record, n int) {
 		}
 		sum := a.brakes[class]
 		if sum == nil {
-			sum = &Trip{Class: class, Brake: brake, Left: max(brake.Max-t.tally(class, brake).Events, 0)}
+			sum = &Trip{Class: class, Brake: brake, Left: max(brake.Max-t.storedTally(class, brake).Events, 0)}
 			a.brakes[class] = sum
 		}
 		sum.Due++
