@@ -246,10 +246,10 @@ type Note interface{ fielder }
 func EncodeNote(name string, n Note) []byte {
 	c := coders.Get().(*coder)
 	defer coders.Put(c)
-	c.buf = c.buf[:0]
+	c.buf = append(c.buf[:0], name...) // for the checksum, which covers it
 	n.fields(c)
-	c.buf = binary.BigEndian.AppendUint32(c.buf, checksum(name, c.buf))
-	return bytes.Clone(c.buf)
+	c.buf = binary.BigEndian.AppendUint32(c.buf, checksum("", c.buf))
+	return bytes.Clone(c.buf[len(name):])
 }
 
 // coders spares a page of the journal the growing of a buffer, and every note the room

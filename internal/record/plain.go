@@ -32,5 +32,6 @@ func PlainTies(class string, edition uint64) *Ties {
 // ArePlain reports whether t is what PlainTies gives.
 func (t *Ties) ArePlain() bool {
 	m := t.Member
-	return m != nil && m.Inherits && m.Group == "" && m.NotBefore.IsZero() && !m.Attempted && m.Listed == Listing{} && t.onlyMember()
+	return m != nil && m.Inherits && m.Group == "" && !m.Attempted && m.Listed == Listing{} &&
+		m.NotBefore.IsZero() && len(m.LastSet) == 0 && t.onlyMember()
 }
