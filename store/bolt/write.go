@@ -59,7 +59,7 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 func (g *group) set(s *snapshot, w entry) error {
 	bucket := s.table(w.table)
 	old := bucket.Get(w.key)
-	if bytes.Equal(old, w.value) { // no value is empty
+	if bytes.Equal(old, w.value) && (old == nil) == (w.value == nil) { // a damaged record may be empty
 		return nil
 	}
 	g.dirty = true
