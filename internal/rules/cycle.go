@@ -14,10 +14,8 @@ func (t *Tx) checkCycles(linked []string) error {
 	var starts []string
 	for _, key := range linked {
 		ties := t.store.Get(key).Ties()
-		for _, target := range ties.Edges[record.Uses] {
-			if ties.Refers(record.Owns, target) {
-				return fmt.Errorf("%w: %q has %q in both Owners and Uses, so each would wait for the other", refusal.ErrCycle, key, target)
-			}
+		if err := checkDisjoint(key, ties); err != nil {
+			return err
 		}
 		if ties.Referrers != [record.NumKinds]int{} { // otherwise it cannot be in a cycle
 			starts = append(starts, key)
@@ -38,6 +36,16 @@ func (t *Tx) checkCycles(linked []string) error {
 		return t.store.Err()
 	}
 	return fmt.Errorf("%w: each is owned by or uses the next: %s", refusal.ErrCycle, Path(ring))
+}
+
+// checkDisjoint refuses an object that uses one of its owners.
+func checkDisjoint(key string, ties *record.Ties) error {
+	for _, target := range ties.Edges[record.Uses] {
+		if ties.Refers(record.Owns, target) {
+			return fmt.Errorf("%w: %q has %q in both Owners and Uses, so each would wait for the other", refusal.ErrCycle, key, target)
+		}
+	}
+	return nil
 }
 
 func (t *Tx) targetsOf(key string, _ int) ([]string, bool) {

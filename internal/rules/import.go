@@ -176,7 +176,8 @@ func CheckImported(r *record.Record) error {
 			return err
 		}
 	}
-	return cmp.Or(CheckKey(r.Key), checkPolicy("its policy", r.Policy), checkSet("a hold's name", "holds", ties.Holds), checkStages(ties.Stages))
+	return cmp.Or(CheckKey(r.Key), checkPolicy("its policy", r.Policy), checkSet("a hold's name", "holds", ties.Holds),
+		checkStages(ties.Stages), checkDisjoint(r.Key, ties))
 }
 
 func checkSet(what, plural string, set []string) error {

@@ -31,6 +31,8 @@ type audit struct {
 	// away, once for each referrer that it counts. So they agree if nothing is left.
 	seed    maphash.Seed
 	balance uint64
+
+	graph graph
 }
 
 type classAudit struct {
@@ -138,7 +140,7 @@ func (a *audit) prefixHolds(prefix string, holds []record.PrefixHold) error {
 	return nil
 }
 
-func (a *audit) object(r *record.Record) error {
+func (a *audit) object(r *record.Record, line int) error {
 	if r.Key <= a.lastKey {
 		return errors.New("it is out of order, or repeats an earlier key")
 	}
@@ -156,9 +158,13 @@ func (a *audit) object(r *record.Record) error {
 	if r.Tied == nil {
 		return nil
 	}
+	hasReferrers := r.Tied.Referrers != [record.NumKinds]int{}
 	for kind, targets := range &r.Tied.Edges {
 		for _, target := range targets {
 			a.balance += a.hash(target, kind)
+			if hasReferrers {
+				a.graph.add(edge{from: maphash.String(a.seed, r.Key), to: maphash.String(a.seed, target), line: line})
+			}
 		}
 		a.balance -= a.hash(r.Key, kind) * uint64(r.Tied.Referrers[kind])
 	}

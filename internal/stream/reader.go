@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/lapse/lapse/internal/record"
+	"github.com/lapse/lapse/internal/refusal"
 	"github.com/lapse/lapse/internal/rules"
 )
 
@@ -154,10 +155,10 @@ func (r *Reader) takeObject(o *object) (*record.Record, error) {
 	if back.Unreadable != nil {
 		return nil, errors.Unwrap(back.Unreadable)
 	}
-	return rec, r.audit.object(rec)
+	return rec, r.audit.object(rec, r.number)
 }
 
-// checkEnd returns ErrEnd if nothing follows the closing line.
+// checkEnd returns ErrEnd if nothing follows the closing line, and the edges form no cycle.
 func (r *Reader) checkEnd() error {
 	closedAt := r.number
 	switch data, err := r.next(); {
@@ -165,6 +166,9 @@ func (r *Reader) checkEnd() error {
 		return err
 	case data != nil:
 		return r.Refuse(errors.New("it comes after the closing line; an import takes one export, and nothing else"))
+	}
+	if line, found := r.audit.graph.findCycle(); found {
+		return refuse(line, fmt.Errorf("its object is in a %w of owners and uses", refusal.ErrCycle))
 	}
 	r.number = closedAt
 	return ErrEnd

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/retention"
 	"github.com/lapse/lapse/test/internal/stores"
 )
 
@@ -99,6 +100,7 @@ func TestAStreamThatContradictsItselfIsRefused(t *testing.T) {
 		{`"late":"blocked"`, `"late":"stuck"`, `"stuck"`, "phase"},
 		{`"uses":["used"]`, `"uses":["used","used"]`, `"uses"`, "repeated"},
 		{`"uses":["used"]`, `"uses":["child"]`, `"uses"`, "its own"},
+		{`"uses":["used"]`, `"owners":["used"],"uses":["used"]`, `"uses"`, "both Owners and Uses"},
 		{`{"journal":{`, ``, `"number":1,`, "beyond the journal's last"},
 		{`"lastID":`, `"lastID":1000000000000000`, `{"end"`, "over the limit"},
 	} {
@@ -122,6 +124,29 @@ func TestEdgesAndCountsThatDisagreeAreRefusedByName(t *testing.T) {
 		must(t, r.e.Resume(r.ctx, expiry.ImportPause))
 		wantTranscript(r)
 	})
+}
+
+func TestACycleIsRefusedByTheLineOfAnObjectInIt(t *testing.T) {
+	r := newRig(t, nil, "chain", t0)
+	for _, o := range []object{
+		{Key: "root"}, {Key: "top", Uses: []string{"root"}}, {Key: "middle", Owners: []string{"top"}},
+		{Key: "bottom", Owners: []string{"middle"}}, {Key: "leaf", Uses: []string{"bottom"}},
+	} {
+		o.Policy = retention.Never()
+		must(t, r.e.Put(r.ctx, o))
+	}
+	chain := r.export()
+	imported(t, nil, chain, t0)
+
+	// The two users swap their targets, which leaves every count right.
+	ring := reseal(strings.NewReplacer(`"uses":["root"]`, `"uses":["bottom"]`, `"uses":["bottom"]`, `"uses":["root"]`).Replace(chain))
+	err := newRig(t, nil, "ring", t0).e.Import(r.ctx, strings.NewReader(ring))
+	named := slices.ContainsFunc([]string{"top", "middle", "bottom"}, func(key string) bool {
+		return strings.Contains(fmt.Sprint(err), fmt.Sprintf("line %d:", lineOf(ring, `"key":"`+key+`"`)))
+	})
+	if !errors.Is(err, expiry.ErrInvalid) || !errors.Is(err, expiry.ErrCycle) || !named {
+		t.Errorf("got %v, want ErrInvalid and ErrCycle, and a line of the cycle", err)
+	}
 }
 
 func TestWhatAnEditorDoesUnaskedChangesNothing(t *testing.T) {
