@@ -2,9 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/lapse/lapse/expiry"
 )
@@ -113,6 +120,48 @@ func TestExpireRescueAndUntrack(t *testing.T) {
 		p.do("expire doomed --yes")
 		p.delivers("doomed")
 	})
+}
+
+func TestUntrackRemovesADamagedRecord(t *testing.T) {
+	t.Parallel()
+	p := newBolt(t)
+	p.put(aged("direct", 0), aged("served", 0))
+	db := must(bbolt.Open(p.flags[1], 0o600, nil))
+	check(t, errors.Join(db.Update(func(tx *bbolt.Tx) error {
+		records := tx.Bucket([]byte("engine/files")).Bucket([]byte("records"))
+		return errors.Join(records.Put([]byte("direct"), nil), records.Put([]byte("served"), []byte("?")))
+	}), db.Close()))
+	untrack := func(key string) {
+		p.try("explain", key).wants(exitFailed, "cannot be read")
+		p.asks("untrack "+key, "cannot be read", "no handler")
+		p.do("untrack " + key + " --yes")
+		p.try("explain", key).wants(exitNotFound)
+	}
+	untrack("direct")
+
+	store, end := p.open()
+	defer end()
+	p.serve(p.newEngine(store))
+	untrack("served")
+	p.do("status", "Objects 0")
+}
+
+func TestUntrackTakesNoOtherFailureForDamage(t *testing.T) {
+	t.Parallel()
+	p := newAdmin(t)
+	p.put(aged("a", 0))
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(p.flags[1])))
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/explain") {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	defer flaky.Close()
+	p.flags[1] = flaky.URL
+	p.try("untrack", "a", "--yes").wants(exitFailed, "Bad Gateway")
+	p.lists("", "a")
 }
 
 func TestOnATerminalOnlyAYesGoesAhead(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -11,32 +10,16 @@ import (
 )
 
 type classCommand struct {
-	List   classListCommand   `cmd:"" help:"List the classes."`
-	Show   classShowCommand   `cmd:"" help:"Print a class as YAML, which apply reads."`
+	List   classListCommand   `cmd:"" looks:"" help:"List the classes."`
+	Show   classShowCommand   `cmd:"" looks:"" help:"Print a class as YAML, which apply reads."`
 	Apply  classApplyCommand  `cmd:"" help:"Define the classes in a YAML file."`
 	Revert classRevertCommand `cmd:"" help:"Bring back what the last revision replaced."`
-}
-
-// findClass returns a class. If there is none of the name, it names those that exist.
-func findClass(ctx context.Context, o operator.Operator, name operator.Text) (operator.Class, error) {
-	class, err := o.Class(ctx, operator.ClassQuery{Name: name})
-	if !errors.Is(err, expiry.ErrNotFound) {
-		return class, err
-	}
-	var names []operator.Text
-	for other, err := range o.Classes(ctx) {
-		if err != nil {
-			return class, err
-		}
-		names = append(names, other.Name)
-	}
-	return class, notFoundf("there is no class %q; the engine has %s", string(name), choices(names))
 }
 
 // checkClass refuses a --class that is mistyped, which would seem to have no objects.
 func checkClass(ctx context.Context, o operator.Operator, name operator.Text) (err error) {
 	if name != "" {
-		_, err = findClass(ctx, o, name)
+		_, err = o.Class(ctx, operator.ClassQuery{Name: name})
 	}
 	return err
 }
@@ -57,7 +40,7 @@ type classShowCommand struct {
 }
 
 func (cmd *classShowCommand) Run(ctx context.Context, c *console, o operator.Operator) error {
-	class, err := findClass(ctx, o, cmd.Name)
+	class, err := o.Class(ctx, operator.ClassQuery{Name: cmd.Name})
 	if err != nil {
 		return err
 	}
@@ -105,7 +88,7 @@ type classRevertCommand struct {
 }
 
 func (cmd *classRevertCommand) Run(ctx context.Context, c *console, o operator.Operator) error {
-	old, err := findClass(ctx, o, cmd.Name)
+	old, err := o.Class(ctx, operator.ClassQuery{Name: cmd.Name})
 	if err != nil {
 		return err
 	}
@@ -122,7 +105,7 @@ func (cmd *classRevertCommand) Run(ctx context.Context, c *console, o operator.O
 	if err := p.present(ctx, c, o, cmd.DryRun); err != nil || cmd.DryRun {
 		return err
 	}
-	now, err := findClass(ctx, o, cmd.Name) // the question may have been open for long
+	now, err := o.Class(ctx, operator.ClassQuery{Name: cmd.Name}) // the question may have been open for long
 	if err != nil {
 		return err
 	}

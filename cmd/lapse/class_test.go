@@ -37,7 +37,7 @@ func TestAWrongClassIsForeseenAndTakenBack(t *testing.T) {
 		p.delivers()
 
 		apply("name: new\nrevision: 1\npolicy: 1d\n---\n"+first, "--yes").wants(exitBadInput, "write revision: 3")
-		p.try("class", "show", "new").wants(exitNotFound, `the engine has "logs"`)
+		p.try("class", "show", "new").wants(exitNotFound, `the classes are "logs"`)
 		p.asks("class revert logs", "policy: 20d -> 3y", "Within a month, 0 more would go, and 3 would be spared")
 		p.do("class revert logs --yes")
 		p.try("class", "revert", "logs", "--yes").wants(exitBadInput, "reverted already")
@@ -47,7 +47,7 @@ func TestAWrongClassIsForeseenAndTakenBack(t *testing.T) {
 		p.do("pause audit --class logs")
 		p.do("status", "audit logs")
 		for _, line := range []string{"pause x", "count", "forecast", "allow 1"} {
-			p.try(strings.Fields(line+" --class log")...).wants(exitNotFound, `the engine has "logs"`)
+			p.try(strings.Fields(line+" --class log")...).wants(exitNotFound, `the classes are "logs"`)
 		}
 	})
 }

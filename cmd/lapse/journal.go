@@ -31,12 +31,16 @@ var entryTable = table[operator.Entry]{
 }
 
 func describeEntry(e *operator.Entry) string {
+	cause := e.Cause
+	if e.Via != "" { // which says as much
+		cause = ""
+	}
 	var parts []string
 	for _, field := range []struct {
 		label string
 		value any
 	}{
-		{"name ", e.Name}, {"prefix ", e.Prefix}, {"class ", e.Class}, {"cause ", e.Cause}, {"via ", e.Via},
+		{"name ", e.Name}, {"prefix ", e.Prefix}, {"class ", e.Class}, {"cause ", cause}, {"with its owner ", e.Via},
 		{"policy ", e.Policy}, {"", e.Detail},
 	} {
 		if text := cell(field.value); text != cell("") {

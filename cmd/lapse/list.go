@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/operator"
@@ -92,7 +93,7 @@ type explainCommand struct{ keyArgument }
 func (cmd *explainCommand) Run(ctx context.Context, c *console, o operator.Operator) error {
 	x, err := o.Explain(ctx, cmd.target())
 	if errors.Is(err, expiry.ErrNotFound) {
-		c.note("If it has gone, lapse journal --key tells how.")
+		return fmt.Errorf("%w; if it has gone, lapse journal --key tells how", err)
 	}
 	if err != nil {
 		return err

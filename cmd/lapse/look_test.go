@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/operator"
@@ -40,8 +41,8 @@ func TestLookingShowsWhatThereIsAndDeliversNothing(t *testing.T) {
 		p.do("list --limit 4", "More objects match")
 		p.do("count --json --prefix b/ --phase due", `{"count":1}`)
 		p.try("count", "--phase", "dead").wants(exitBadInput, `"failed"`)
-		p.do("explain b/held", `It is held by "audit"`)
-		p.try("explain", "nothing").wants(exitNotFound)
+		p.do("explain b/held", `It is held by "audit"`, "was set at "+held.Marks[retention.Created].UTC().Format(time.RFC3339)+".")
+		p.try("explain", "nothing").wants(exitNotFound, "not found; if it has gone")
 
 		p.do("forecast", "0 1 "+strings.Repeat("#", 20)+" ", "0 2 "+strings.Repeat("#", 40))
 		p.do("forecast --events --prefix a/", "a/page - - owner-expired", "a/soon - - deadline-passed")
@@ -116,6 +117,18 @@ func TestTheJournalTellsWhoDidWhat(t *testing.T) {
 			p.Errorf("after the hold come %+v", rest)
 		}
 	})
+}
+
+func TestTheJournalSaysEachThingOnce(t *testing.T) {
+	t.Parallel()
+	p := newAdmin(t)
+	p.startJournal()
+	page := aged("page", 0)
+	page.Owners = []string{"book"}
+	p.put(aged("book", 31), page)
+	p.delivers("book", "page")
+	p.do("class apply " + writeFile(t, "{name: logs, revision: 1, policy: 7d}"))
+	p.do("journal", "expired page - with its owner book; policy 30d", "ann class logs; policy 7d; revision 1")
 }
 
 func TestFollowShowsEachEntryOnceAndEndsWhenInterrupted(t *testing.T) {

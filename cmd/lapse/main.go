@@ -27,22 +27,23 @@ import (
 	"github.com/lapse/lapse/internal/refusal"
 )
 
-// A grammar is the command line. Its flags are kept for ever.
+// A grammar is the command line. Its flags are kept for ever. The tag looks marks a command
+// that changes nothing and shows no value.
 type grammar struct {
 	source `group:"Where the engine is"`
 	Actor  string `env:"LAPSE_ACTOR" placeholder:"NAME" help:"Who is acting, for the journal. Your login by default; an admin handler decides for itself."`
 	JSON   bool   `env:"LAPSE_JSON" help:"Print JSON, one object a line."`
 	Yes    bool   `short:"y" help:"Go ahead without asking."`
 
-	Status   statusCommand   `cmd:"" group:"Look" help:"Show the phases, the pauses, the brake and what is behind."`
-	List     listCommand     `cmd:"" group:"Look" help:"List objects, in order of key, or of deadline with --due-by."`
-	Count    countCommand    `cmd:"" group:"Look" help:"Count objects."`
-	Explain  explainCommand  `cmd:"" group:"Look" help:"Say when an object goes, and what keeps it."`
-	Forecast forecastCommand `cmd:"" group:"Look" help:"Show what will go if nobody acts, by day and class."`
-	Journal  journalCommand  `cmd:"" group:"Look" help:"Show what has happened."`
-	Holds    holdsCommand    `cmd:"" group:"Look" help:"List the prefix holds."`
-	Engines  enginesCommand  `cmd:"" group:"Look" help:"List the engines in a store."`
-	Policy   policyCommand   `cmd:"" group:"Look" help:"Show how a policy is read, and its deadline. Needs no engine."`
+	Status   statusCommand   `cmd:"" looks:"" group:"Look" help:"Show the phases, the pauses, the brake and what is behind."`
+	List     listCommand     `cmd:"" looks:"" group:"Look" help:"List objects, in order of key, or of deadline with --due-by."`
+	Count    countCommand    `cmd:"" looks:"" group:"Look" help:"Count objects."`
+	Explain  explainCommand  `cmd:"" looks:"" group:"Look" help:"Say when an object goes, and what keeps it."`
+	Forecast forecastCommand `cmd:"" looks:"" group:"Look" help:"Show what will go if nobody acts, by day and class."`
+	Journal  journalCommand  `cmd:"" looks:"" group:"Look" help:"Show what has happened."`
+	Holds    holdsCommand    `cmd:"" looks:"" group:"Look" help:"List the prefix holds."`
+	Engines  enginesCommand  `cmd:"" looks:"" group:"Look" help:"List the engines in a store."`
+	Policy   policyCommand   `cmd:"" looks:"" group:"Look" help:"Show how a policy is read, and its deadline. Needs no engine."`
 
 	Pause   pauseCommand   `cmd:"" group:"Act" help:"Stop delivery, on every replica."`
 	Resume  resumeCommand  `cmd:"" group:"Act" help:"End a pause."`
@@ -111,9 +112,13 @@ func dispatch(ctx context.Context, args []string, c *console) error {
 	c.json, c.yes = g.JSON, g.Yes
 	defer g.close()
 	parsed.BindTo(expiry.WithActor(ctx, g.actor()), (*context.Context)(nil))
+	how := toChange
+	if parsed.Selected().Tag.Has("looks") {
+		how = toLook
+	}
 	var unreachable error // kept, since kong would wrap it in the names of Go types
 	err = parsed.BindSingletonProvider(func() (o operator.Operator, _ error) {
-		o, unreachable = g.connect(ctx, mustExist)
+		o, unreachable = g.connect(ctx, how)
 		return o, unreachable
 	})
 	if err != nil {

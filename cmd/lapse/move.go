@@ -85,7 +85,7 @@ func (cmd *importCommand) Run(ctx context.Context, c *console, s *source) error 
 	if _, err := stream.NewReader(io.TeeReader(file, &start)); err != nil {
 		return fmt.Errorf("%s: %w", cmd.File, err)
 	}
-	o, err := s.connect(ctx, mayCreate)
+	o, err := s.connect(ctx, toCreate)
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func hasAny[T any](all iter.Seq2[T, error]) (bool, error) {
 type migrateCommand struct{}
 
 func (migrateCommand) Run(ctx context.Context, c *console, s *source) error {
-	store, err := s.openStore(ctx, mayCreate)
+	store, err := s.openStore(ctx, toCreate)
 	if err == nil && s.Postgres != "" {
 		err = checkUpgraded(ctx, store)
 	}

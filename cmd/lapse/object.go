@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/operator"
+	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -55,11 +55,10 @@ type untrackCommand struct{ keyArgument }
 
 func (cmd *untrackCommand) Run(ctx context.Context, c *console, o operator.Operator) error {
 	x, err := o.Explain(ctx, cmd.target())
-	if errors.Is(err, expiry.ErrNotFound) {
-		return err
-	}
-	if err != nil { // as it is of a damaged record, which is what this is for
+	if errors.Is(err, record.ErrUnreadable) { // which only this command can remove
 		x.Target, x.Text = cmd.target(), err.Error()
+	} else if err != nil {
+		return err
 	}
 	const effect = "It would be forgotten, despite any hold, and no handler would ever clean it up. What it uses could then go."
 	if err := c.confirm(ctx, "%s\n%s", x.Text, effect); err != nil {

@@ -69,7 +69,13 @@ func newPostgres(t *testing.T) *place {
 
 func newAdmin(t *testing.T) *place {
 	p := &place{T: t}
-	p.live = p.newEngine(nil)
+	p.serve(p.newEngine(nil))
+	return p
+}
+
+// serve makes e the service's engine, which the command then reaches by an admin handler.
+func (p *place) serve(e *engine) {
+	p.live = e
 	handler := must(admin.Handler(p.live, admin.Config{Authorize: func(r *http.Request, write bool) (string, bool) {
 		given := r.Header.Get("Authorization")
 		return "ann", given == token || given == "reader" && !write
@@ -77,9 +83,8 @@ func newAdmin(t *testing.T) *place {
 	mux := http.NewServeMux()
 	mux.Handle("/debug/lapse/", handler)
 	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
+	p.Cleanup(server.Close)
 	p.flags = []string{"--url", server.URL + "/debug/lapse/", "--header", "Authorization: " + token}
-	return p
 }
 
 // everywhere runs a test on each way to reach an engine.

@@ -33,17 +33,18 @@ type source struct {
 	Bolt     string   `env:"LAPSE_BOLT" placeholder:"FILE" help:"A bolt file that no service has open."`
 	URL      string   `env:"LAPSE_URL" placeholder:"URL" help:"Where a service mounts its admin handler."`
 	Header   []string `env:"LAPSE_HEADER" sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that handler, such as a token."`
-	Engine   string   `env:"LAPSE_ENGINE" placeholder:"NAME" help:"The engine's name. Required with a store."`
+	Engine   string   `env:"LAPSE_ENGINE" placeholder:"NAME" help:"The engine's name. To look, it is needed only if the store has several."`
 
 	closeStore func()
 }
 
-// An opening says whether a store and an engine may be created.
-type opening bool
+// An opening says what the store and the engine are opened for.
+type opening int
 
 const (
-	mustExist opening = false
-	mayCreate opening = true
+	toLook   opening = iota // both must exist, and the only engine need not be named
+	toChange                // both must exist
+	toCreate
 )
 
 // preferTyped lets a place on the command line override those in the environment.
@@ -82,15 +83,15 @@ func (s *source) connect(ctx context.Context, how opening) (operator.Operator, e
 	if s.URL != "" {
 		return s.dial()
 	}
-	if how == mayCreate && s.Engine == "" {
+	if how == toCreate && s.Engine == "" {
 		return nil, refusal.Invalidf("--engine is required")
 	}
 	store, err := s.openStore(ctx, how)
 	if err != nil {
 		return nil, err
 	}
-	if how == mustExist {
-		if err := s.findEngine(ctx, store); err != nil {
+	if how != toCreate {
+		if err := s.findEngine(ctx, store, how); err != nil {
 			return nil, err
 		}
 	}
@@ -107,11 +108,13 @@ type passThrough struct{}
 func (passThrough) Encode(value []byte) ([]byte, error) { return value, nil }
 func (passThrough) Decode(data []byte) ([]byte, error)  { return data, nil }
 
-func (s *source) findEngine(ctx context.Context, store expiry.Store) error {
+func (s *source) findEngine(ctx context.Context, store expiry.Store, how opening) error {
 	names, err := driver.ListerOf(store)(ctx)
 	switch {
 	case err != nil:
 		return err
+	case s.Engine == "" && len(names) == 1 && how == toLook:
+		s.Engine = names[0]
 	case s.Engine == "":
 		return refusal.Invalidf("--engine is required; the store has %s", choices(names))
 	case !slices.Contains(names, s.Engine):
@@ -160,7 +163,7 @@ func (s *source) openPostgres(ctx context.Context, how opening) (expiry.Store, e
 		return nil, err
 	}
 	s.closeStore = pool.Close
-	store, err := postgres.Open(ctx, pool, postgres.Config{Schema: s.Schema, SkipMigrate: how == mustExist})
+	store, err := postgres.Open(ctx, pool, postgres.Config{Schema: s.Schema, SkipMigrate: how != toCreate})
 	if missing := (*driver.NoSchemaError)(nil); errors.As(err, &missing) {
 		return nil, notFoundf("there is no store in the schema %q; the database has %s", s.Schema, choices(missing.Others))
 	}
@@ -168,7 +171,7 @@ func (s *source) openPostgres(ctx context.Context, how opening) (expiry.Store, e
 }
 
 func (s *source) openBolt(how opening) (expiry.Store, error) {
-	if _, err := os.Stat(s.Bolt); how == mustExist && err != nil {
+	if _, err := os.Stat(s.Bolt); how != toCreate && err != nil {
 		return nil, fileError(s.Bolt, err)
 	}
 	store, err := bolt.Open(s.Bolt, bolt.Config{})

@@ -37,8 +37,21 @@ func TestAMistypedFileNamesThoseThatExistAndCreatesNothing(t *testing.T) {
 	if files := must(os.ReadDir(dir)); len(files) != 1 {
 		t.Errorf("the folder has %v", files)
 	}
-	invoke(t, console{}, "status", "--bolt", p.flags[1]).wants(exitBadInput, `--engine is required; the store has "files"`)
 	p.try("journal", "--follow").wants(exitBadInput, "--url")
+}
+
+func TestTheOnlyEngineNeedsNoNameToBeLookedAt(t *testing.T) {
+	t.Parallel()
+	p := newBolt(t)
+	p.put(aged("a", 0))
+	p.flags = p.flags[:2]
+	p.do("status", "Engine files")
+	p.do("class list")
+	for _, line := range []string{"pause x", "expire a --yes", "class revert c", "export"} {
+		p.try(strings.Fields(line)...).wants(exitBadInput, `--engine is required; the store has "files"`)
+	}
+	p.on(console{in: strings.NewReader(p.do("export --engine files").out)}, "import", "-", "--engine", "copy").wants(exitDone)
+	p.try("status").wants(exitBadInput, `--engine is required; the store has "copy", "files"`)
 }
 
 func TestAFileThatAServiceHasOpenPointsToItsHandler(t *testing.T) {

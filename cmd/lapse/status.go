@@ -109,7 +109,7 @@ func (enginesCommand) Run(ctx context.Context, c *console, s *source) error {
 // engineNames returns those in a store, or the one that a handler serves.
 func engineNames(ctx context.Context, s *source) ([]string, error) {
 	if s.URL == "" {
-		store, err := s.openStore(ctx, mustExist)
+		store, err := s.openStore(ctx, toLook)
 		if err != nil {
 			return nil, err
 		}

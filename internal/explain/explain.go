@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/refusal"
@@ -23,8 +24,8 @@ type Case struct {
 
 type discreetKey struct{}
 
-// Discreetly returns a context under which an explanation leaves out what may quote a
-// value.
+// Discreetly returns a context under which an explanation is for an operator. It leaves out
+// what may quote a value, and gives times in whole seconds, as the operator's tables do.
 func Discreetly(ctx context.Context) context.Context {
 	return context.WithValue(ctx, discreetKey{}, true)
 }
@@ -63,6 +64,11 @@ type wording struct {
 }
 
 func (w *wording) say(format string, args ...any) {
+	for i, arg := range args {
+		if at, ok := arg.(record.Instant); ok && w.discreet {
+			args[i] = at.Time().Format(time.RFC3339)
+		}
+	}
 	w.lines = append(w.lines, w.indent+fmt.Sprintf(format, args...))
 }
 

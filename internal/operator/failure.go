@@ -4,12 +4,13 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/refusal"
 )
 
 // A failure is an error as it crosses the wire. It quotes no value, and keeps its kind.
 type failure struct {
-	Kind    string `json:"kind,omitzero"` // empty unless the call was refused
+	Kind    string `json:"kind,omitzero"` // empty if the cause has no name
 	Message string `json:"message"`
 }
 
@@ -28,6 +29,7 @@ var kinds = []kind{
 	{"has-dependents", refusal.ErrHasDependents, http.StatusConflict},
 	{"cycle", refusal.ErrCycle, http.StatusConflict},
 	{"scope", refusal.ErrScope, http.StatusConflict},
+	{"unreadable", record.ErrUnreadable, http.StatusInternalServerError},
 }
 
 func kindOf(err error) kind {
@@ -63,4 +65,4 @@ func (f *failure) Unwrap() error {
 }
 
 // Refused reports whether err is one of the reasons for which a call changes nothing.
-func Refused(err error) bool { return kindOf(err).err != nil }
+func Refused(err error) bool { return kindOf(err).status != http.StatusInternalServerError }

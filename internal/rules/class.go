@@ -67,7 +67,7 @@ func (t *Tx) Define(name string, revision int, c record.Contents) (record.Class,
 	old := t.class(name)
 	switch {
 	case old == nil || revision > old.Revision:
-		t.replaceClass(name, record.Class{Revision: revision}, c, fmt.Sprintf("class: revision %d", revision))
+		t.replaceClass(name, record.Class{Revision: revision}, c, fmt.Sprintf("revision %d", revision))
 	case revision == old.Revision && !c.Equal(&old.Contents) && !t.wasReverted(name, old, &c):
 		return record.Class{}, refusal.Invalidf("revision %d is in force with other contents; give the change a higher Revision", revision)
 	}
@@ -86,7 +86,7 @@ func (t *Tx) Revert(name string) error {
 		return err
 	}
 	reverted := record.Class{Revision: c.Revision, Reverted: true, Retired: c.Retired}
-	t.replaceClass(name, reverted, contents, fmt.Sprintf("class: revision %d reverted", c.Revision))
+	t.replaceClass(name, reverted, contents, fmt.Sprintf("revision %d reverted", c.Revision))
 	return t.store.Err()
 }
 
@@ -115,7 +115,7 @@ func (t *Tx) Undefine(name string) error {
 	c.Retired = true
 	t.editControls(func(*record.Header) {})
 	t.writeNote(record.Classes+name, &c)
-	t.enter(record.JournalEntry{Action: record.ActionConfigured, Class: name, Detail: "class: undefined"})
+	t.enter(record.JournalEntry{Action: record.ActionConfigured, Class: name, Detail: "undefined"})
 	return nil
 }
 
