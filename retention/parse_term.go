@@ -86,7 +86,8 @@ func cutTerm(s string, iso bool) (t term, rest string, err error) {
 	if !iso {
 		rest = skipBlanks(rest)
 	}
-	if t.unit, _ = cutWhile(rest, isLetterByte); iso && t.unit != "" {
+	t.unit, _ = cutWhile(rest, isLetterByte)
+	if iso && t.unit != "" {
 		t.unit = t.unit[:1]
 	}
 	rest = rest[len(t.unit):]

@@ -77,7 +77,8 @@ func ReadAnnotations(obj client.Object, prefix string) (Terms, error) {
 		return terms, nil
 	}
 	var err error
-	if terms.Policy, err = parseLifetime(lifetime, start); err == nil {
+	terms.Policy, err = parseLifetime(lifetime, start)
+	if err == nil {
 		err = checkMarks(terms.Policy, obj)
 	}
 	if err != nil {

@@ -173,7 +173,8 @@ func (c *expirer[T]) connect(mgr manager.Manager) (err error) {
 		opts.ReconciliationTimeout = callTimeout
 	}
 	name := c.cfg.Prefix + "/" + strings.ToLower(c.kind.GroupKind().String())
-	if c.controller, err = controller.NewTypedUnmanaged(name, opts); err != nil {
+	c.controller, err = controller.NewTypedUnmanaged(name, opts)
+	if err != nil {
 		return err
 	}
 	if err := c.controller.Watch(source.TypedFunc[key](func(_ context.Context, q queue) error {

@@ -48,7 +48,8 @@ type observer[V any] struct {
 }
 
 func (x *observer[V]) register(m metric.Meter) (_ metric.Registration, err error) {
-	if x.engine, err = engineAttribute(x.cfg.Name); err != nil {
+	x.engine, err = engineAttribute(x.cfg.Name)
+	if err != nil {
 		return nil, err
 	}
 	var all []metric.Observable

@@ -50,7 +50,8 @@ func (n *node) boot(members raft.Configuration) (err error) {
 	cfg := raft.DefaultConfig()
 	cfg.LocalID, cfg.LogLevel = raft.ServerID(n.name), "off"
 	store := raft.NewInmemStore()
-	if n.raft, err = raft.NewRaft(cfg, n.state, store, store, raft.NewInmemSnapshotStore(), n.transport); err != nil {
+	n.raft, err = raft.NewRaft(cfg, n.state, store, store, raft.NewInmemSnapshotStore(), n.transport)
+	if err != nil {
 		return err
 	}
 	return n.raft.BootstrapCluster(members.Clone()).Error()

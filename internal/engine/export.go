@@ -57,7 +57,8 @@ func (x exporter) Record(r *record.Record) (err error) {
 	case !r.Exists(): // only a claim is left, and its handler stays behind
 		return nil
 	}
-	if r.Value, err = x.encode(r.Value); err != nil {
+	r.Value, err = x.encode(r.Value)
+	if err != nil {
 		return fmt.Errorf("object %q: %w", r.Key, err)
 	}
 	return x.Object(r)

@@ -166,7 +166,8 @@ func (im *importer) readBatch() (batch []stream.Item, err error) {
 		}
 		if r := item.Record; r != nil {
 			data, _ := r.Value.([]byte)
-			if r.Value, err = im.decode(data); err != nil {
+			r.Value, err = im.decode(data)
+			if err != nil {
 				return nil, im.in.Refuse(fmt.Errorf("object %q: %w", r.Key, err))
 			}
 			if r.Claim.Active() {

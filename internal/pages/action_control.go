@@ -227,7 +227,8 @@ func planRevert(p *page) (plan, error) {
 				return err
 			}
 			reverted := record.Class{Name: name}
-			if reverted.Contents, err = p.src.inner.Reverted(ctx, name); err != nil {
+			reverted.Contents, err = p.src.inner.Reverted(ctx, name)
+			if err != nil {
 				return err
 			}
 			c.say("It has: %s.", summary(&class.Contents))

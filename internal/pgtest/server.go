@@ -71,7 +71,8 @@ func create(root string, settings []string, makeData func(*Server) error) (_ *Se
 		return nil, errNotInstalled
 	}
 	// The folder of a test would be too long for the path of a socket.
-	if s.dir, err = os.MkdirTemp(root, "lapse-pg"); err != nil {
+	s.dir, err = os.MkdirTemp(root, "lapse-pg")
+	if err != nil {
 		return nil, err
 	}
 	if err = s.startReaper(); err != nil {
@@ -88,11 +89,13 @@ func create(root string, settings []string, makeData func(*Server) error) (_ *Se
 }
 
 func (s *Server) startReaper() (err error) {
-	if s.attr, err = confine(s.dir); err != nil {
+	s.attr, err = confine(s.dir)
+	if err != nil {
 		return err
 	}
 	s.reaper = s.command("/bin/sh", "-c", reap, "reap", s.bin, s.dir)
-	if s.lifeline, err = s.reaper.StdinPipe(); err != nil {
+	s.lifeline, err = s.reaper.StdinPipe()
+	if err != nil {
 		return err
 	}
 	return s.reaper.Start()

@@ -41,7 +41,7 @@ func buildAndRun(t *testing.T, name, source string, command ...string) string {
 		t.Fatal(err)
 	}
 	publicPackages(t) // so that a change to the library runs this test again
-	if out, err := exec.CommandContext(t.Context(), "go", append(command, "-o", binary, file)...).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", append(command, "-ldflags=-s -w", "-o", binary, file)...).CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", command[0], err, out)
 	}
 
@@ -55,6 +55,7 @@ func buildAndRun(t *testing.T, name, source string, command ...string) string {
 }
 
 func TestReadmeProgramPrintsWhatTheReadmeShows(t *testing.T) {
+	t.Parallel() // it waits for a real second
 	got := buildAndRun(t, "main.go", codeIn(t, "README.md", "go")[0].code, "build")
 	if want := codeIn(t, "README.md", "text")[0].code; got != want {
 		t.Errorf("the program printed:\n%s\nthe README shows:\n%s", got, want)
@@ -63,6 +64,7 @@ func TestReadmeProgramPrintsWhatTheReadmeShows(t *testing.T) {
 
 // The blocks of that page are one file of tests, in order.
 func TestDocsTestsOfAServicePass(t *testing.T) {
+	t.Parallel()
 	source := `package service
 import (
 	"context"
