@@ -94,7 +94,7 @@ func (d *dispatcher) announce(wake record.Instant) {
 
 // noteReached raises d.reached to the time that a step has read.
 func (d *Delivery) noteReached(now record.Instant) {
-	micros := now.Time().UnixMicro()
+	micros := now.UnixMicro()
 	for old := d.reached.Load(); old < micros && !d.reached.CompareAndSwap(old, micros); {
 		old = d.reached.Load()
 	}

@@ -125,7 +125,7 @@ func (d *Delivery) wrote(wake record.Instant) (rewind bool) {
 	if wake.IsZero() {
 		return false
 	}
-	rewind = wake.Time().UnixMicro() <= d.reached.Load()
+	rewind = wake.UnixMicro() <= d.reached.Load()
 	if rewind {
 		d.rewinds.Add(1)
 	}

@@ -95,7 +95,7 @@ func (e *Engine) Expire(ctx context.Context, key string) error {
 
 // Remove forgets an object, and clears the edges of its orphans in steps.
 func (e *Engine) Remove(ctx context.Context, key string) error {
-	if _, ok := e.editPlain(ctx, key, "", e.rules.RemovePlain); ok {
+	if e.memory != nil && ctx.Err() == nil && e.memory.RemovePlain(key, e.rules.MayRemovePlain) {
 		return nil
 	}
 	c := e.newCall(ctx, key)

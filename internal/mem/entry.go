@@ -13,19 +13,9 @@ type entry struct {
 	value  any
 	policy retention.Policy
 	extra  *extra
-
-	// A built-in mark takes 39 bits of seconds and 30 of nanoseconds. Packing
-	// them in 69 bits, not 128, saves a fifth of a plain object.
-	low  [record.NumBuiltin]uint64
-	high uint32
-
-	place uint32 // in its cohort, if it has a class
+	marks  record.PackedMarks
+	place  uint32 // in its cohort, if it has a class
 }
-
-const (
-	nsecBits = 30
-	highBits = 5
-)
 
 // An extra is the rest of a record that is not plain.
 type extra struct {
@@ -62,7 +52,7 @@ func (e *entry) cohort() *cohort {
 
 func (s *Store) packLocked(e *entry, r *record.Record) {
 	e.value, e.policy = r.Value, r.Policy
-	e.packMarks(&r.Marks)
+	e.marks.Pack(&r.Marks)
 	c := e.cohort()
 	if m := r.Ties().Member; !c.has(m) {
 		s.leaveLocked(e)
@@ -91,7 +81,7 @@ func (s *Store) packExtraLocked(e *entry, r *record.Record, c *cohort) {
 // unpack fills in r, which is empty but for its key.
 func (e *entry) unpack(r *record.Record, wake time.Time, rank uint64) {
 	r.Value, r.Policy = e.value, e.policy
-	e.unpackMarks(&r.Marks)
+	e.marks.Unpack(&r.Marks)
 	if x := e.own(); x != nil {
 		r.Generation, r.Marks.Named, r.Tied, r.Delivery, r.Schedule = x.generation, x.named, x.ties, x.delivery, x.schedule
 		return
@@ -100,26 +90,6 @@ func (e *entry) unpack(r *record.Record, wake time.Time, rank uint64) {
 	r.Schedule.SetRegular(record.At(wake))
 	if c := e.cohort(); c != nil {
 		r.Tied = c.plainTies()
-	}
-}
-
-func (e *entry) packMarks(m *record.Marks) {
-	var high uint32
-	for i := range m.Builtin {
-		at := &m.Builtin[i]
-		e.low[i] = uint64(at.Sec)<<nsecBits | uint64(at.Nsec)
-		high |= uint32(at.Sec>>(64-nsecBits)) % (1 << highBits) << (i * highBits)
-	}
-	e.high = high
-}
-
-func (e *entry) unpackMarks(m *record.Marks) {
-	high := e.high
-	for i := range m.Builtin {
-		at := &m.Builtin[i]
-		at.Sec = int64(high%(1<<highBits))<<(64-nsecBits) | int64(e.low[i]>>nsecBits)
-		at.Nsec = int32(e.low[i] % (1 << nsecBits))
-		high >>= highBits
 	}
 }
 

@@ -17,12 +17,12 @@ type lent struct {
 
 // lendPlain returns e's record, or nil if that is not plain.
 func (s *source) lendPlain(key string, e *entry, wake time.Time, rank uint64) *record.Record {
+	if !e.isPlain() {
+		return nil
+	}
 	r := &s.lent.Record
-	if r.Tied = nil; e.extra != nil {
-		c := e.cohort()
-		if e.own() != nil || c.plainPolicy.IsZero() {
-			return nil
-		}
+	r.Tied = nil
+	if c := e.cohort(); c != nil {
 		r.Tied = c.plainTies()
 	}
 	r.Key, r.Generation, r.Value, r.Policy = key, rank, e.value, e.policy
@@ -49,7 +49,7 @@ func (s *source) AscendPlain(from record.Position, visit func(*record.Record) bo
 
 func (s *source) SaveClaim() {
 	r, ref := &s.lent.Record, s.lent.ref
-	s.tally.addRegular(record.At(ref.Priority().Deadline()), r.Generation, -1)
+	s.tally.addRegular(wakeOf(ref), r.Generation, -1)
 	s.tally.add(&r.Schedule, r.Generation, +1)
 	e := s.records.Put(ref, r.Key, index.NewPriority(r.Wake.Time(), r.Generation))
 	(*Store)(s).packExtraLocked(e, r, e.cohort())

@@ -52,7 +52,7 @@ func (cs cohorts) get(class string, edition uint64) *cohort {
 func (cs cohorts) prune(class string) {
 	newest := cs[class]
 	for link := &newest; *link != nil; {
-		if c := *link; len(c.keys) == 0 && c.plainPolicy.IsZero() {
+		if c := *link; len(c.keys) == 0 && !c.isPlain() {
 			*link = c.older
 		} else {
 			link = &c.older

@@ -21,57 +21,70 @@ func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now reco
 	defer s.mu.Unlock()
 	var c *cohort
 	if class != "" {
-		c = s.cohorts[class]
-	}
-	ref := s.records.Find(key)
-	e := ref.Value()
-	if e != nil {
-		if e.own() != nil || class != "" && c != e.cohort() {
+		if c = s.cohorts[class]; !c.isPlain() {
 			return deadline, now, false
 		}
-		c = e.cohort()
 	}
-	if c == nil && class != "" || c != nil && c.plainPolicy.IsZero() {
-		return deadline, now, false
-	}
-	now = s.nowLocked()
-	p, existed := &s.plain, e != nil
-	var was record.Instant
-	var generation uint64
-	if existed {
-		was, generation = record.At(ref.Priority().Deadline()), ref.Priority().Rank()
-		p.Exists, p.Value, p.Policy, p.Deadline = true, e.value, e.policy, was
-		e.unpackMarks(&p.Marks)
-	} else {
-		*p = record.Plain{}
-	}
-	if p.Member = c != nil; p.Member && !existed {
-		p.Policy = c.plainPolicy
-	}
-	ok = edit(p, now, s.notes.header)
+	ref := s.records.Find(key)
+	e, p := ref.Value(), &s.plain
 	switch {
-	case !ok:
-	case p.Exists:
-		if existed {
-			s.tally.addRegular(was, generation, -1)
-		} else {
-			s.lastID++
-			generation = s.lastID
-			s.keys.add(key)
+	case e == nil:
+		*p = record.Plain{Member: c != nil}
+		if c != nil {
+			p.Policy = c.plainPolicy
 		}
-		s.tally.addRegular(p.Deadline, generation, +1)
-		e = s.records.Put(ref, key, index.NewPriority(p.Deadline.Time(), generation))
-		e.value, e.policy = p.Value, p.Policy
-		e.packMarks(&p.Marks)
-		if !existed && c != nil {
-			c.add(key, e)
-			e.extra = &c.shared
-		}
-		deadline = p.Deadline
-	case existed:
-		s.tally.addRegular(was, generation, -1)
-		s.deleteLocked(ref)
+	case !e.isPlain() || c != nil && c != e.cohort():
+		return deadline, now, false
+	default:
+		p.Member, p.Value, p.Policy, p.Marks, p.Deadline = e.extra != nil, e.value, e.policy, e.marks, wakeOf(ref)
+	}
+	p.Exists, now = e != nil, s.nowLocked()
+	if ok = edit(p, now, s.notes.header); ok {
+		s.keepPlainLocked(ref, key, c)
 	}
 	p.Value = nil
-	return deadline, now, ok
+	return p.Deadline, now, ok
 }
+
+// keepPlainLocked stores s.plain, given the search for its key. If it is new, it joins c.
+func (s *Store) keepPlainLocked(ref index.Ref[string, entry], key string, c *cohort) {
+	var generation uint64
+	if ref.Found() {
+		generation = ref.Priority().Rank()
+		s.tally.addRegular(wakeOf(ref), generation, -1)
+	} else {
+		s.lastID++
+		generation = s.lastID
+		s.keys.add(key)
+	}
+	p := &s.plain
+	s.tally.addRegular(p.Deadline, generation, +1)
+	e := s.records.Put(ref, key, index.NewPriority(p.Deadline.Time(), generation))
+	e.value, e.policy, e.marks = p.Value, p.Policy, p.Marks
+	if !ref.Found() && c != nil {
+		c.add(key, e)
+		e.extra = &c.shared
+	}
+}
+
+// RemovePlain deletes the plain object under key if may, given the stored header, allows
+// that. It reports whether it did.
+func (s *Store) RemovePlain(key string, may func(header []byte) bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ref := s.records.Find(key)
+	if !ref.Found() || !ref.Value().isPlain() || !may(s.notes.header) {
+		return false
+	}
+	s.tally.addRegular(wakeOf(ref), ref.Priority().Rank(), -1)
+	s.deleteLocked(ref)
+	return true
+}
+
+// isPlain reports whether e is a [record.Plain] whose class, if it has one, asks for no more.
+func (e *entry) isPlain() bool { return e.extra == nil || e.own() == nil && e.extra.cohort.isPlain() }
+
+// isPlain reports whether c, which may be nil, has a plainPolicy.
+func (c *cohort) isPlain() bool { return c != nil && !c.plainPolicy.IsZero() }
+
+func wakeOf(ref index.Ref[string, entry]) record.Instant { return record.At(ref.Priority().Deadline()) }

@@ -29,6 +29,9 @@ func At(t time.Time) Instant {
 // Time returns i in UTC.
 func (i Instant) Time() time.Time { return time.Unix(i.Sec-unixEpoch, int64(i.Nsec)).UTC() }
 
+// UnixMicro is that of i.Time().
+func (i Instant) UnixMicro() int64 { return (i.Sec-unixEpoch)*1e6 + int64(i.Nsec)/1e3 }
+
 // String returns i in RFC 3339 form.
 func (i Instant) String() string { return i.Time().Format(time.RFC3339Nano) }
 

@@ -30,10 +30,17 @@ var builtinNames = [NumBuiltin]retention.Mark{
 func IsBuiltin(name retention.Mark) bool { return builtin(name) >= 0 }
 
 func builtin(name retention.Mark) int {
-	for i := range builtinNames {
-		if builtinNames[i] == name {
-			return i
-		}
+	switch name {
+	case retention.Created:
+		return Created
+	case retention.Touched:
+		return Touched
+	case retention.Released:
+		return Released
+	case retention.Ready:
+		return Ready
+	case retention.Enabled:
+		return Enabled
 	}
 	return -1
 }

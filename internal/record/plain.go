@@ -8,7 +8,7 @@ type Plain struct {
 	Exists   bool
 	Value    any
 	Policy   retention.Policy
-	Marks    Marks // only built-in ones
+	Marks    PackedMarks
 	Deadline Instant
 
 	// Member says that it has a class, or would join one. Its Policy is that class's.

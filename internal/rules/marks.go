@@ -33,17 +33,15 @@ func (t *Tx) declareMarks(r *record.Record, o *Object) {
 		}
 		r.Marks.Set(name, at)
 	}
-	setDefaultMarks(&r.Marks, t.now)
-}
-
-// setDefaultMarks sets those that every object has, unless they are set.
-func setDefaultMarks(m *record.Marks, now record.Instant) {
-	for _, i := range [...]int{record.Created, record.Touched, record.Released} {
-		if m.Builtin[i].IsZero() {
-			m.Builtin[i] = now
+	for _, i := range &defaultMarks {
+		if r.Marks.Builtin[i].IsZero() {
+			r.Marks.Builtin[i] = t.now
 		}
 	}
 }
+
+// defaultMarks are those that every object has.
+var defaultMarks = [...]int{record.Created, record.Touched, record.Released}
 
 // noteEnabled sets or clears Enabled in next, an edit of r, as its policies start or
 // stop counting from it. The main one comes first: its countdown always starts

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/retention"
@@ -37,8 +38,12 @@ func (rs *Rules) PutPlain(p *record.Plain, now record.Instant, header []byte, o 
 		}
 		p.Policy = o.Policy
 	}
-	p.Exists, p.Value = true, o.Value
-	setDefaultMarks(&p.Marks, now)
+	for _, mark := range &defaultMarks {
+		if p.Marks.At(mark).IsZero() {
+			p.Marks.Set(mark, now)
+		}
+	}
+	p.Value = o.Value
 	return timePlain(p)
 }
 
@@ -47,22 +52,19 @@ func (rs *Rules) TouchPlain(p *record.Plain, now record.Instant, header []byte) 
 	if !p.Exists || p.Deadline.Reached(now) || rs.plainHeader(header) == nil {
 		return false
 	}
-	advance(&p.Marks, record.Touched, now)
+	p.Marks.Set(record.Touched, record.Max(p.Marks.At(record.Touched), now))
 	return timePlain(p)
 }
 
-// RemovePlain is Remove.
-func (rs *Rules) RemovePlain(p *record.Plain, _ record.Instant, header []byte) bool {
-	if h := rs.plainHeader(header); !p.Exists || h == nil || !h.Journal.IsZero() || len(h.HoldLengths) > 0 {
-		return false
-	}
-	p.Exists = false
-	return true
+// MayRemovePlain reports whether Remove need only delete the record.
+func (rs *Rules) MayRemovePlain(header []byte) bool {
+	h := rs.plainHeader(header)
+	return h != nil && h.Journal.IsZero() && len(h.HoldLengths) == 0
 }
 
 // timePlain sets p's deadline, and reports whether that is in range.
 func timePlain(p *record.Plain) bool {
 	var outOfRange record.Instant
-	p.Deadline = deadline(p.Policy, &p.Marks, &outOfRange)
+	p.Deadline = deadlineBy(p.Policy, func(name retention.Mark) time.Time { return p.Marks.Get(name).Time() }, &outOfRange)
 	return outOfRange.IsZero()
 }

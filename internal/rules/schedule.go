@@ -188,7 +188,11 @@ func minimum(r *record.Record) retention.Policy {
 
 // deadline returns the time that p gives, or none.
 func deadline(p retention.Policy, marks *record.Marks, outOfRange *record.Instant) record.Instant {
-	at, ok := p.DeadlineFunc(func(name retention.Mark) time.Time { return marks.Get(name).Time() })
+	return deadlineBy(p, func(name retention.Mark) time.Time { return marks.Get(name).Time() }, outOfRange)
+}
+
+func deadlineBy(p retention.Policy, mark func(retention.Mark) time.Time, outOfRange *record.Instant) record.Instant {
+	at, ok := p.DeadlineFunc(mark)
 	if !ok {
 		return record.Instant{}
 	}
