@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,14 +26,18 @@ func (m *model) inForce() []expiry.Allowance {
 	return slices.DeleteFunc(slices.Clone(m.allowances), func(a expiry.Allowance) bool { return !modelInForce(a, m.now) })
 }
 
-func (m *model) allow(a expiry.Allowance) {
+func (m *model) allow(a expiry.Allowance) error {
+	if err := m.unknown(a.Class); err != nil && a.Class != "" {
+		return err
+	}
 	old := m.inForce()
-	others := slices.DeleteFunc(m.inForce(), func(b expiry.Allowance) bool { return b.Prefix == a.Prefix })
+	others := slices.DeleteFunc(m.inForce(), func(b expiry.Allowance) bool { return b.Prefix == a.Prefix && b.Class == a.Class })
 	if !slices.Contains(old, a) && (a.N > 0 || len(others) < len(old)) {
 		m.allowances, m.lagging = append(others, a), m.lagging || len(m.classes) > 0
-		slices.SortFunc(m.allowances, func(a, b expiry.Allowance) int { return len(b.Prefix) - len(a.Prefix) })
-		m.write(expiry.JournalEntry{Action: expiry.ActionConfigured, Prefix: a.Prefix})
+		slices.SortFunc(m.allowances, func(a, b expiry.Allowance) int { return cmp.Or(len(b.Prefix)-len(a.Prefix), len(b.Class)-len(a.Class)) })
+		m.write(expiry.JournalEntry{Action: expiry.ActionConfigured, Class: a.Class, Prefix: a.Prefix})
 	}
+	return nil
 }
 
 func modelInForce(a expiry.Allowance, now time.Time) bool { return a.N > 0 && now.Before(a.Until) }
@@ -58,12 +63,13 @@ func (m *model) tripped(class string) bool {
 
 // allows reports whether an event of key may draw on a.
 func (m *model) allows(a expiry.Allowance, key string) bool {
-	return modelInForce(a, m.now) && strings.HasPrefix(key, a.Prefix) && (a.Prefix == "" || !m.tripped(m.brakeOf(m.objects[key])))
+	o := m.objects[key]
+	return modelInForce(a, m.now) && strings.HasPrefix(key, a.Prefix) && (a.Class == "" || a.Class == o.Class) && (a.Prefix == "" || !m.tripped(m.brakeOf(o)))
 }
 
-// allowsAll reports whether there is an allowance that gets past a tripped brake.
-func (m *model) allowsAll() bool {
-	return slices.ContainsFunc(m.inForce(), func(a expiry.Allowance) bool { return a.Prefix == "" })
+// excuses reports whether there is an allowance that gets o past a tripped brake.
+func (m *model) excuses(o *modelObject) bool {
+	return slices.ContainsFunc(m.inForce(), func(a expiry.Allowance) bool { return a.Prefix == "" && (a.Class == "" || a.Class == o.Class) })
 }
 
 // A modelPer is the period in which a brake is counting.

@@ -215,7 +215,10 @@ func (m *model) put(d expiry.Object[int]) error {
 	}
 
 	if len(d.Owners) > 1 { // with another owner left, it loses one that is draining
-		d.Owners = slices.DeleteFunc(d.Owners, func(key string) bool { return m.objects[key] != nil && m.objects[key].draining })
+		d.Owners = slices.DeleteFunc(d.Owners, func(key string) bool {
+			p := m.objects[key]
+			return p != nil && p.draining && p.ended.IsZero()
+		})
 	}
 	dropped := slices.DeleteFunc(slices.Clone(o.Uses), func(key string) bool { return slices.Contains(d.Uses, key) })
 	moved := slices.DeleteFunc(slices.Concat(o.Owners, o.Uses, d.Owners, d.Uses), func(key string) bool {

@@ -22,7 +22,7 @@ type modelClass struct {
 
 func modelDescribeClass(c expiry.Class) string {
 	contents := modelDescribe(expiry.Object[int]{Key: c.Name, Policy: c.Policy, NotBefore: c.NotBefore, Stages: c.Stages})
-	return fmt.Sprintf("class %s revision %d, keep %v, brake %v, wait %v", contents, c.Revision, c.Keep, c.Brake, c.Wait)
+	return fmt.Sprintf("class %s revision %d, keep %v in %q, brake %v, wait %v", contents, c.Revision, c.Keep, c.Zone, c.Brake, c.Wait)
 }
 
 func modelValidClass(c expiry.Class) bool {
@@ -165,26 +165,6 @@ func (m *model) validPolicy(o *modelObject, p retention.Policy) bool {
 	d := m.withPolicy(o, p)
 	d.NotBefore = retention.Policy{}
 	return modelValid(d)
-}
-
-// saves reports whether c takes an object off its way out: an owner that has drained, or a
-// member that had lost its place. The Engine does that only as it catches up. If several
-// members return, or one does under a new Keep, it is open which verdicts come on the way.
-func (m *model) saves(c modelControl) (saves, open bool) {
-	next := m.clone()
-	if next.control(c) != nil {
-		return false, false
-	}
-	returned := 0
-	for key, was := range m.objects {
-		is := next.objects[key]
-		saves = saves || was.drained != is.drained || (was.attempted && next.placed(is))
-		if m.hasKeep(was.Class) && !m.placed(was) && next.placed(is) {
-			returned++
-			open = open || returned > 1 || m.classes[was.Class].Keep != next.classes[was.Class].Keep
-		}
-	}
-	return saves, open
 }
 
 // admit returns the errors that classes give a Put of d in place of o.

@@ -14,7 +14,7 @@ func (m *model) findClassPause(class, name string) int {
 
 // covers reports whether p covers o. An allowance gets it past only its own brake.
 func (m *model) covers(p expiry.Pause, o *modelObject) bool {
-	excused := p.Name == expiry.BrakePause && p.Class == m.brakeOf(o) && m.allowsAll()
+	excused := p.Name == expiry.BrakePause && p.Class == m.brakeOf(o) && m.excuses(o)
 	return (p.Class == "" || p.Class == o.Class) && !excused
 }
 

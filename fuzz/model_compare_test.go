@@ -88,12 +88,12 @@ func (x *modelMachine) listed(q expiry.Query) map[string]expiry.Status[int] {
 
 // behind reports whether the Engine says so, at a time when it may.
 func (x *modelMachine) behind() bool {
-	if !x.m.lagging {
+	if !x.m.lagging && !x.defers {
 		return false
 	}
 	s, err := x.engine.Stats(x.ctx)
 	x.noError("Stats", err)
-	return s.Behind
+	return s.Behind || x.m.raced
 }
 
 // observe looks at the Engine, and learns the generations of new objects. List may
@@ -210,7 +210,7 @@ func (x *modelMachine) stats() {
 	if len(x.m.where(func(o *modelObject) bool { return len(x.m.covering(o.Key)) > 0 })) > 0 {
 		got, want, wakes = modelMergeWaiting(got), modelMergeWaiting(want), true
 	}
-	counts := (s.Behind && x.m.lagging) || (!s.Behind && slices.Equal(got, want) && wakes)
+	counts := x.m.raced || (s.Behind && (x.m.lagging || x.defers)) || (!s.Behind && slices.Equal(got, want) && wakes)
 	if err != nil || !s.Now.Equal(x.m.now) || s.Objects != len(x.m.objects) || s.Pauses != len(x.m.pauses)+len(x.m.classPauses) || !counts {
 		x.failf("Stats: %+v, %v; the model has %v of %v, and wakes at %v", s, err, want, modelPhases, wake)
 	}

@@ -25,6 +25,7 @@ type modelControls struct {
 	pers    map[string]modelPer // by class; "" is the engine's
 	looked  bool                // the brake has looked ahead in this RunDue
 	lagging bool                // List and Stats may be behind, until the end of a RunDue
+	raced   bool                // even if Stats does not say so
 }
 
 // A modelControl is a call that changes the controls.
@@ -49,7 +50,7 @@ func (c modelControl) String() string {
 }
 
 func modelDescribeAllowance(a expiry.Allowance) string {
-	return fmt.Sprintf("%d of %q until %s", a.N, a.Prefix, modelTime(a.Until))
+	return fmt.Sprintf("%d of %q in %q until %s", a.N, a.Prefix, a.Class, modelTime(a.Until))
 }
 
 func (c modelControls) clone() modelControls {
@@ -108,7 +109,7 @@ func (m *model) control(c modelControl) error {
 	case "SetBrake":
 		m.setBrake(c.brake)
 	case "Allow":
-		m.allow(c.allowance)
+		return m.allow(c.allowance)
 	case "SetJournal":
 		return m.setJournal(c.keep)
 	case "Define":

@@ -127,6 +127,12 @@ func (m *model) next(o *modelObject) (events []modelEvent) {
 	if len(events) == 0 && !m.inUse(o) && !waits {
 		add("", due, modelLater(due, cmp.Or(o.tries[""].retry, due)), drains)
 	}
+	// A prefix hold lets the stages after the expiry run, but does not wake what waits for a retry.
+	if retry := o.tries[""].retry; !retry.IsZero() && m.inUse(o) && !m.tied(o) {
+		for i, e := range events {
+			events[i].latest = modelLater(e.latest, retry)
+		}
+	}
 	// An event in a lull holds up the others of its object.
 	for _, e := range events {
 		for i, f := range events {

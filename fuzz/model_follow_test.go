@@ -20,7 +20,7 @@ func (x *modelMachine) runDue(reactions []modelReaction) {
 	if n, err := x.engine.RunDue(x.ctx); err != nil || n != x.delivered {
 		x.failf("RunDue = %d, %v after %d events", n, err, x.delivered)
 	}
-	x.m.lagging = false
+	x.m.lagging, x.m.raced = false, false
 	x.follow(nil)
 	clear(x.m.served)
 	x.readJournal()
@@ -68,12 +68,14 @@ func (m *model) reach(events []expiry.Event[int], end bool, got modelView) (*mod
 		}
 		diffs = append(diffs, diff)
 	}
-	for _, class := range modelSet(modelClasses, []string{""}) {
-		if !m.mayTrip(class) {
-			continue
-		}
+	short := slices.DeleteFunc(modelSet(modelClasses, []string{""}), func(class string) bool { return !m.mayTrip(class) })
+	for subset := 1; subset < 1<<len(short); subset++ { // one look ahead may trip several
 		next := m.clone()
-		next.trip(class)
+		for i, class := range short {
+			if subset>>i&1 == 1 {
+				next.trip(class)
+			}
+		}
 		next, diff := next.reach(events, end, got)
 		if diff == "" {
 			return next, ""
@@ -142,9 +144,7 @@ func (x *modelMachine) handle(ctx context.Context, events ...expiry.Event[int]) 
 			x.callBack(ctx, c, key, keys)
 		}
 		for _, c := range r.controls {
-			if saves, _ := x.m.saves(c); !saves { // the catch-up cannot come before this handler ends
-				x.control(c)
-			}
+			x.control(c)
 		}
 		outcomes[i] = r.modelOutcome
 	}

@@ -19,9 +19,13 @@ func (m *model) placed(o *modelObject) bool {
 
 // keeps reports whether Keep keeps o, or another member of the same Created.
 func (m *model) keeps(o *modelObject) bool {
+	zone, err := time.LoadLocation(m.classes[o.Class].Zone)
+	if err != nil {
+		panic(err)
+	}
 	var times []time.Time
 	for _, p := range m.where(func(p *modelObject) bool { return p.Class == o.Class && p.Group == o.Group && m.placed(p) }) {
-		times = append(times, p.Marks[retention.Created])
+		times = append(times, p.Marks[retention.Created].In(zone))
 	}
 	verdicts, err := m.classes[o.Class].Keep.Apply(m.now, times)
 	if err != nil {

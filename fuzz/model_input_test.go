@@ -132,6 +132,7 @@ type modelDraw struct {
 	// The run uses prefix holds too, and its clock never steps back. When
 	// delivery sets an object aside is open, and so from when waits would be corrected.
 	prefixes bool
+	backups  bool // the run is mostly about one group, whose members' handlers often fail
 	classes  bool // the run uses them and groups, and for the same reason its clock never steps back
 }
 
@@ -365,6 +366,9 @@ func (d modelDraw) control() modelControl {
 		c.brake.MaxGap = modelPick(d, 0, 0, 0, 5*time.Minute)
 	case "Allow":
 		c.allowance = expiry.Allowance{Prefix: modelPick(d, "", "", "a/", "g"), N: d.intn(4), Until: d.m.now.Add(time.Minute + 2*d.length())}
+		if d.classes && d.oneIn(2) {
+			c.allowance.Class = d.className()
+		}
 	case "SetJournal":
 		c.keep = modelPick(d, retention.Never(), retention.Relative(time.Minute), retention.Relative(10*time.Minute),
 			retention.Relative(time.Duration(0)), retention.Idle(time.Minute), retention.Policy{})
@@ -395,6 +399,9 @@ func (d modelDraw) reactions() []modelReaction {
 	for i := range reactions {
 		r := &reactions[i]
 		r.kind = modelPick(d, "succeed", "succeed", "succeed", "fail", "fail", "panic", "snooze", "permanent")
+		if d.backups && d.oneIn(2) {
+			r.kind = modelPick(d, "fail", "snooze", "permanent")
+		}
 		if r.kind == "snooze" {
 			r.snooze = d.length()
 		}

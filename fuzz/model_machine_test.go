@@ -80,7 +80,12 @@ func TestModelOfClassesAgreesWithBolt(t *testing.T) {
 }
 
 func TestModelOfClassesAgreesWithPostgres(t *testing.T) {
-	modelCheck(t, postgresSite(t), true, effort.Pick(2, 2, 4), 100_000)
+	tally := modelCheck(t, postgresSite(t), true, effort.Pick(2, 2, 4), 100_000)
+	for _, x := range []any{modelOpenTransaction, modelRace} {
+		if tally.seen[x] == 0 {
+			t.Errorf("no run met %s", x)
+		}
+	}
 }
 
 // modelCheck makes so many seeded runs; or with -soak, runs with fresh seeds
@@ -123,6 +128,8 @@ type modelMachine struct {
 	config expiry.Config[int]
 	engine *expiry.Engine[int]
 
+	modelDeferral
+
 	claims    map[uint64]uint64 // the last Claim of every Generation seen
 	outcomes  map[string]uint64 // of this Engine's deliveries, by kind
 	reactions []modelReaction   // left for this RunDue
@@ -140,6 +147,10 @@ func newModelMachine(ctx context.Context, t *rapid.T, s *site, classes bool, tal
 	x.controls, m.oldestMark = !x.oneIn(3), modelPick(x.modelDraw, time.Time{}, modelStart.Add(-2*time.Minute))
 	x.classes, x.controls = classes, x.controls || classes
 	x.prefixes, x.families = x.controls && x.oneIn(2), x.oneIn(3)
+	x.backups = classes && x.oneIn(2)
+	if classes && x.oneIn(4) {
+		x.deferVerdicts()
+	}
 	step := x.length()
 	m.backoff = func(attempt int) time.Duration { return time.Duration(attempt) * step }
 	m.maxAttempts, m.grace, m.stored = x.intn(4), modelPick(x.modelDraw, 0, 0, 3*time.Minute), s != nil
@@ -221,8 +232,10 @@ func (x *modelMachine) step() {
 	switch n := x.intn(40); {
 	case x.classes && x.site != nil && x.m.lagging && x.oneIn(10):
 		x.start(x.m.onStage)
+	case x.classes && x.site != nil && x.site.URL != "" && x.oneIn(8):
+		x.reviseBesideAPut()
 	case x.controls && x.oneIn(7):
-		x.controlAndCatchUp(x.modelDraw.control())
+		x.control(x.modelDraw.control())
 	case x.controls && x.oneIn(20):
 		x.explain(x.key())
 		x.compareJournal(x.journalQuery())

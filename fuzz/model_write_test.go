@@ -24,6 +24,7 @@ func (x *modelMachine) agree(what any, got, want error) {
 
 func (x *modelMachine) write(ctx context.Context, w modelWrite) {
 	x.tally.operations++
+	x.storeVerdictsBefore(w)
 	ctx = expiry.WithActor(ctx, w.actor)
 	var results []modelResult
 	var err error
@@ -129,18 +130,12 @@ func (c modelCall) onTx(tx *expiry.Tx[int]) (r modelResult) {
 func (x *modelMachine) control(c modelControl) {
 	x.tally.operations++
 	x.m.actor = c.actor
+	if c.verb == "Define" || c.verb == "Revert" { // which may bring members back, as a write does
+		x.storeVerdictsBefore(modelWrite{})
+	}
 	x.agree(c, c.onEngine(expiry.WithActor(x.ctx, c.actor), x.engine), x.m.control(c))
 	if x.m.actor = ""; c.verb == "Resume" {
 		x.noticeGrace()
-	}
-}
-
-// controlAndCatchUp lets the Engine catch up at once where Get may lag too.
-func (x *modelMachine) controlAndCatchUp(c modelControl) {
-	if saves, open := x.m.saves(c); !open {
-		if x.control(c); saves {
-			x.runDue(nil)
-		}
 	}
 }
 

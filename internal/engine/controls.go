@@ -10,10 +10,10 @@ import (
 )
 
 // Control runs fn, which changes a control, while no step of delivery runs on any
-// replica. It is allowed under the name of a Rotator too.
+// replica. It waits for no record. It is allowed under the name of a Rotator too.
 func (e *Engine) Control(ctx context.Context, fn func(*rules.Tx) error) error {
 	defer e.delivery.Changed() // after an error too, since the store may have committed
-	return e.updateIf(ctx, driver.Hint{Gate: driver.Exclusive}, (*rules.Tx).MayControl, fn)
+	return e.updateIf(ctx, driver.Hint{Gate: driver.Exclusive, Impatient: true}, (*rules.Tx).MayControl, fn)
 }
 
 // Controls returns the engine's controls, but for prefix holds and classes.

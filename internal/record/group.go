@@ -6,6 +6,7 @@ import "encoding/binary"
 const (
 	GroupHeads = "group/"   // a GroupHead, by class and group
 	Histories  = "history/" // a Pointer to a member, by class, group, Listing and generation
+	Leavers    = "leaver/"  // a Pointer to a member, by class, group, edition and key
 )
 
 // A Group names one history.
@@ -26,6 +27,13 @@ func (g Group) History(superseded bool) string {
 // Entry returns the name of the note that lists a member of g.
 func (g Group) Entry(l Listing, generation uint64) string {
 	return g.History(l.Superseded) + sortable(l.Created) + sortableNumber(generation)
+}
+
+// LeaversAt returns what the names of the notes that list the members of g that are on their
+// way out, and have the given edition, start with. Their keys follow. The group "" lists
+// those of the whole class that have begun a cascade.
+func (g Group) LeaversAt(edition uint64) string {
+	return Leavers + delimited(g.Class) + delimited(g.Name) + sortableNumber(edition)
 }
 
 // ParseEntry is the inverse of Entry, but for the generation.
@@ -57,7 +65,7 @@ type Listing struct {
 
 // A GroupHead says how a group was last judged.
 type GroupHead struct {
-	Edition uint64  // the KeepEdition of its class then
+	Edition uint64  // that of its class then
 	Kept    int     // at most this many members are not superseded
 	Newest  Instant // the latest Created that had arrived
 	Arrival Instant // the first that had not, or none

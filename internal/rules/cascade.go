@@ -103,8 +103,7 @@ func (t *Tx) detach(d *record.Record, kind record.Kind, target *record.Record) {
 
 // disown is detach for a dependent.
 func (t *Tx) disown(d, owner *record.Record) {
-	ties, theirs := d.EditTies(), owner.Tied
-	others := without(ties.Edges[record.Owns], owner.Key)
+	others, theirs := without(d.Tied.Edges[record.Owns], owner.Key), owner.Tied
 	// This owner is d's last if all the others began to drain before it, even though
 	// their sweeps have yet to come to d. It then takes their edges away for them,
 	// and remembers each in case of a Rescue.
@@ -112,6 +111,7 @@ func (t *Tx) disown(d, owner *record.Record) {
 		other := t.fetch(key)
 		return !going(other) || other.Tied.Drain.Order > theirs.Drain.Order
 	})
+	ties := d.EditTies() // only now, since a fetch may give d a verdict
 	if last {
 		for _, key := range others {
 			t.rememberEdge(d, t.fetch(key))

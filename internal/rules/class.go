@@ -143,6 +143,7 @@ func (t *Tx) replaceClass(name string, next record.Class, c record.Contents, det
 	}
 	t.addTask(record.Task{Kind: record.Revise, Class: name})
 	t.pauseForRevision(name, c.Wait, detail)
+	t.rescueSomeOwners(name, next.Number)
 	if shared {
 		t.writeNote(record.Watches+name, &record.Watch{Since: record.At(time.Now())})
 	}

@@ -18,6 +18,7 @@ func (t *Tx) Commit() error {
 	for c := range t.store.Changes() {
 		t.listAside(c)
 		t.listMember(c)
+		t.listLeaver(c)
 	}
 	if t.counts != nil {
 		t.writeCounts()

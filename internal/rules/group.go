@@ -23,14 +23,14 @@ import (
 // member that joins can only displace others, so then it is enough to judge the first
 // list. Only when a kept member leaves may any of the second come back.
 
-const (
-	maxKept = 10_000
+const maxKept = 10_000
 
-	// In a group that keeps more than this, judging after each Put would make loading it
-	// quadratic. So a new member waits for its verdict until someone asks, or delivery
-	// comes to it. That only puts off what would be superseded.
-	judgedAtOnce = 128
-)
+// JudgedAtOnce is the most that a group may keep and still be judged after each Put, which
+// would make loading a large one quadratic. There a new member waits for its verdict until
+// someone asks, or delivery comes to it. That only puts off what would be superseded.
+//
+// It is a variable so that the model in fuzz/, whose groups are small, can lower it.
+var JudgedAtOnce = 128
 
 func groupOf(m *record.Member) record.Group { return record.Group{Class: m.Class, Name: m.Group} }
 
@@ -104,7 +104,7 @@ type groupWork struct {
 // workOn seizes a group that is about to change, and returns the note of that. It returns
 // nil if the change needs no verdict.
 func (t *Tx) workOn(g record.Group) *groupWork {
-	if t.judging || t.keepOf(g.Class) == nil || !t.seizeGroup(g) {
+	if t.judgingBy != 0 || t.keepOf(g.Class) == nil || !t.seizeGroup(g) {
 		return nil
 	}
 	if t.groupWork == nil {
@@ -131,93 +131,9 @@ func (t *Tx) noteLeaving(g record.Group, l record.Listing) {
 	}
 }
 
-// noteNewKeep follows the revision of a member of g, whose class has changed its Keep.
-func (t *Tx) noteNewKeep(g record.Group, l record.Listing) {
-	if t.keepOf(g.Class) == nil {
-		if t.store.Note(g.HeadNote()) != nil && t.seizeGroup(g) {
-			t.store.SetNote(g.HeadNote(), nil)
-		}
-		return
-	}
-	switch {
-	case l == record.Listing{} || t.judging:
-	case t.readHead(g).Edition < t.class(g.Class).KeepEdition:
-		// The member was fetched on the way to another object. The catch-up finds a group
-		// through the members that are behind, and this may have been the last.
-		if t.seizeGroup(g) {
-			t.askForVerdict(g, record.Instant{})
-		}
-	case !l.Superseded: // the group may have been judged before this member was committed
-		if work := t.workOn(g); work != nil {
-			work.joined++
-		}
-	}
-}
-
 func (t *Tx) readHead(g record.Group) (head record.GroupHead) {
 	t.readNote(g.HeadNote(), &head)
 	return head
-}
-
-// refreshGroupOf is refreshGroup for r's, if it has one. It may change r.
-func (t *Tx) refreshGroupOf(r *record.Record, pendingToo bool) {
-	if IsGrouped(r) {
-		t.refreshGroup(groupOf(memberOf(r)), pendingToo)
-	}
-}
-
-// fetchJudged is fetch, after refreshGroup for the record's group. In the other order, a
-// revision that changes the record's place would have the group judged as of now.
-func (t *Tx) fetchJudged(key string, pendingToo bool) *record.Record {
-	t.refreshGroupOf(t.store.Get(key), pendingToo)
-	return t.fetch(key)
-}
-
-// refreshGroup gives g the verdicts that have come due without a change of its members:
-// those of each new Keep and of each Created that has arrived, in order and as of their
-// own times.
-func (t *Tx) refreshGroup(g record.Group, pendingToo bool) {
-	class := t.keepOf(g.Class)
-	if class == nil {
-		return
-	}
-	stale := func(h record.GroupHead) bool {
-		return h.Edition < class.KeepEdition || t.steppedBack(h.Newest) || h.Arrival.Reached(t.now) || pendingToo && !h.Pending.IsZero()
-	}
-	if !stale(t.readHead(g)) || t.groupWork[g] != nil || !t.seizeGroup(g) {
-		return
-	}
-	for head := t.readHead(g); stale(head) && t.store.Err() == nil; {
-		last, next := t.keepsAround(g.Class, min(head.Edition, class.KeepEdition))
-		switch due := record.Sooner(head.Pending, head.Arrival); {
-		case next != nil && (last == nil || !due.Reached(record.Sooner(next.Since, t.now))):
-			head = t.judgeGroup(g, head, next, record.Sooner(next.Since, t.now), true)
-		case last == nil: // an edition is missing, and the transaction has failed
-			return
-		case next == nil && t.steppedBack(head.Newest):
-			head = t.judgeGroup(g, head, last, t.now, true)
-		default:
-			head = t.judgeGroup(g, head, last, due, false)
-		}
-	}
-}
-
-// keepsAround returns the edition of a class that a group was last judged by, and the next
-// that changed its Keep or Zone, if any. An edition without a Keep clears all marks, so
-// after one there is no last, and the next is the first since.
-func (t *Tx) keepsAround(class string, judged uint64) (last, next *record.Edition) {
-	for n := t.class(class).KeepEdition; n > judged; n-- {
-		e := t.edition(class, n)
-		switch {
-		case !e.HasGroups():
-			return nil, next
-		case n == 1:
-			return nil, e
-		case !e.KeepsLike(&t.edition(class, n-1).Contents):
-			next = e
-		}
-	}
-	return t.edition(class, judged), next
 }
 
 // judgeChangedGroups judges those that the transaction has changed since it last did.
@@ -240,19 +156,20 @@ func (t *Tx) judgeChanged(g record.Group, work *groupWork) {
 	if t.store.Err() != nil {
 		return
 	}
-	all := work.all || head.Edition != class.KeepEdition
+	newKeep := head.Edition < class.KeepEdition
+	all := work.all || newKeep || head.Edition > class.Number // the last, if the transaction has missed a revision
 	switch {
 	case all:
 	case work.joined == 0 && !keepsOldestWithin(&class.Keep):
 		return // what was superseded has gone, and made no difference
-	case !work.left && head.Kept > judgedAtOnce && head.Kept+work.joined <= maxKept:
-		head.Kept, head.Pending = head.Kept+work.joined, t.now
+	case !work.left && head.Kept > JudgedAtOnce && head.Kept+work.joined <= maxKept:
+		head.Edition, head.Kept, head.Pending = class.Number, head.Kept+work.joined, t.now
 		t.writeNote(g.HeadNote(), &head)
 		t.askForVerdict(g, record.Instant{})
 		return
 	}
 	before := head.Kept
-	head = t.judgeGroup(g, head, t.edition(g.Class, class.KeepEdition), t.now, all)
+	head = t.judgeGroup(g, head, judgement{by: &class.Edition, at: t.now, all: all, newKeep: newKeep})
 	if work.byPut && head.Kept > maxKept && head.Kept > before {
 		t.overfull = refusal.Invalidf("group %q would have %d members that are not superseded, over the limit of %d", g.Name, head.Kept, maxKept)
 	}
@@ -295,18 +212,25 @@ type verdict struct {
 	retention.Verdict
 }
 
-// judgeGroup sets the marks of g's members by the Keep of an edition, as of the given time,
-// and returns its new head. If all is set it judges the superseded ones too. The
-// transaction has seized g.
-func (t *Tx) judgeGroup(g record.Group, old record.GroupHead, by *record.Edition, at record.Instant, all bool) record.GroupHead {
-	asOf := at
+// A judgement is one application of a Keep to a group.
+type judgement struct {
+	by      *record.Edition
+	at      record.Instant
+	all     bool // the superseded members are judged too
+	newKeep bool // the group was last judged by another Keep, or by none
+}
+
+// judgeGroup sets the marks of g's members, and returns its new head. The transaction has
+// seized g.
+func (t *Tx) judgeGroup(g record.Group, old record.GroupHead, j judgement) record.GroupHead {
+	by, asOf := j.by, j.at
 	if !t.steppedBack(old.Newest) { // a transaction that read the time later may have come first
-		asOf = record.Max(at, old.Newest)
+		asOf = record.Max(asOf, old.Newest)
 	}
-	verdicts := t.verdicts(g, &by.Contents, asOf, all)
+	verdicts := t.verdicts(g, &by.Contents, asOf, j.all)
 	if len(verdicts) == 0 {
 		t.store.SetNote(g.HeadNote(), nil)
-		return record.GroupHead{Edition: t.class(g.Class).KeepEdition}
+		return record.GroupHead{}
 	}
 	head := record.GroupHead{Edition: by.Number}
 	comesBack := false
@@ -321,16 +245,17 @@ func (t *Tx) judgeGroup(g record.Group, old record.GroupHead, by *record.Edition
 			comesBack = comesBack || v.Superseded
 		}
 	}
-	if !all && (comesBack || t.reachesFurtherBack(&by.Contents, old.Newest, head.Newest)) {
-		return t.judgeGroup(g, old, by, at, true)
+	if !j.all && (comesBack || t.reachesFurtherBack(&by.Contents, old.Newest, head.Newest)) {
+		j.all = true
+		return t.judgeGroup(g, old, j)
 	}
 
 	// Under a new Keep every member is fetched. The revision may clear its mark. And a
 	// transaction that knew of no Keep may be removing it, without having seized the group.
-	if old.Edition >= by.Number {
+	if !j.newKeep {
 		verdicts = slices.DeleteFunc(verdicts, func(v verdict) bool { return v.Keep != v.Superseded })
 	}
-	t.applyVerdicts(verdicts, at)
+	t.applyVerdicts(verdicts, by, asOf)
 	t.writeNote(g.HeadNote(), &head)
 	if !head.Arrival.IsZero() && head.Arrival != old.Arrival && t.now.Before(head.Arrival) {
 		t.askForVerdict(g, head.Arrival)
@@ -397,23 +322,28 @@ func (t *Tx) verdicts(g record.Group, class *record.Contents, at record.Instant,
 	return verdicts
 }
 
-func (t *Tx) applyVerdicts(verdicts []verdict, at record.Instant) {
+func (t *Tx) applyVerdicts(verdicts []verdict, by *record.Edition, at record.Instant) {
 	notes := make([]driver.Note, len(verdicts))
 	for i := range verdicts {
 		notes[i] = verdicts[i].note
 	}
 	keys := t.pointees(notes)
 	t.store.PrefetchRecords(keys)
-	t.judging = true
+	t.judgingBy = by.Number
 	for i, key := range keys {
-		t.applyVerdict(t.fetch(key), verdicts[i], at)
+		t.applyVerdict(t.fetch(key), verdicts[i], by, at)
 	}
-	t.judging = false
+	t.judgingBy = 0
 }
 
 // applyVerdict sets or clears the mark of one member.
-func (t *Tx) applyVerdict(r *record.Record, v verdict, at record.Instant) {
+func (t *Tx) applyVerdict(r *record.Record, v verdict, by *record.Edition, at record.Instant) {
 	if !IsGrouped(r) || memberOf(r).Listed.Created != v.Created { // it cannot be read
+		return
+	}
+	// A member may be further on, if a transaction has missed a revision. That leaves the
+	// old edition in the head, so the group is judged again by the new Keep.
+	if own := memberOf(r).Edition; own > by.Number && !t.edition(classOf(r), own).KeepsLike(&by.Contents) {
 		return
 	}
 	mark := r.Marks.Get(retention.Superseded)

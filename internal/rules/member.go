@@ -179,7 +179,7 @@ func (t *Tx) listsOfClass(class string) (lists []string) {
 
 // unlistDiscarded takes a key off every list. Its record cannot tell which those are.
 func (t *Tx) unlistDiscarded(key string) {
-	for _, list := range []string{record.Members, record.Grouped, record.Histories} {
+	for _, list := range []string{record.Members, record.Grouped, record.Histories, record.Leavers} {
 		for from := list; t.header.Classes > 0; {
 			page := t.store.Notes(from, driver.After(list), notesPage)
 			if len(page) == 0 {

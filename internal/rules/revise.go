@@ -20,7 +20,10 @@ import (
 func (t *Tx) fetch(key string) *record.Record {
 	r := t.store.Get(key)
 	if r.Tied != nil && r.Tied.Member != nil && t.isBehind(r) {
-		t.revise(r)
+		t.refreshGroupOf(r, false) // its verdicts come between the editions
+		if t.isBehind(r) {
+			t.revise(r)
+		}
 	}
 	return r
 }
@@ -32,8 +35,12 @@ func (t *Tx) isBehind(r *record.Record) bool {
 		return false
 	}
 	class := t.class(m.Class)
-	return class != nil && m.Edition < class.Number
+	return class != nil && m.Edition < t.currentEdition(class)
 }
+
+// currentEdition returns the number of the edition that the members of a class should have.
+// That is an old one while a group is given the verdicts of its past.
+func (t *Tx) currentEdition(class *record.Class) uint64 { return cmp.Or(t.judgingBy, class.Number) }
 
 // revise brings r up to date, and saves it.
 func (t *Tx) revise(r *record.Record) {
@@ -42,8 +49,11 @@ func (t *Tx) revise(r *record.Record) {
 	if unwinding(r) && !wasUnwinding {
 		t.addTask(record.Task{Kind: record.Unwind, Key: r.Key, Generation: r.Generation})
 	}
-	if old.Group != "" && old.Edition < t.class(old.Class).KeepEdition {
-		t.noteNewKeep(groupOf(&old), old.Listed)
+	if old.Listed != (record.Listing{}) && old.Edition < t.class(old.Class).KeepEdition {
+		// It was committed late, maybe after its group had been judged by the new Keep.
+		if work := t.workOn(groupOf(&old)); work != nil {
+			work.joined++
+		}
 	}
 	t.save(r)
 }
@@ -54,7 +64,7 @@ func (t *Tx) applyEditions(r *record.Record) {
 	defer func() { t.now = now }()
 	m := memberOf(r)
 	previous := t.edition(m.Class, m.Edition)
-	for number := m.Edition + 1; number <= t.class(m.Class).Number; number++ {
+	for number := m.Edition + 1; number <= t.currentEdition(t.class(m.Class)); number++ {
 		e := t.edition(m.Class, number)
 		t.now = e.Since
 		t.applyEdition(r, previous, e)

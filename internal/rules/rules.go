@@ -55,8 +55,9 @@ type Tx struct {
 	counts *counts  // nil until a brake or an allowance is asked
 	duty   record.Instant
 
-	revising  bool // the times that change are changed by an edition of a class
-	judging   bool // the marks that change are changed by a verdict
+	revising  bool   // the times that change are changed by an edition of a class
+	judgingBy uint64 // the edition whose verdicts are changing marks, or 0
+	revised   string // the class whose new edition is judged at the commit, by all that follows from it
 	groupWork map[record.Group]*groupWork
 	overfull  error // a Put has taken a group over its limit
 

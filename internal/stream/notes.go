@@ -37,7 +37,7 @@ var kinds = []kind{
 
 // leftOut starts the names of the notes that an export leaves out. An import derives the
 // lists anew, and a watch is for transactions on the store that is left behind.
-var leftOut = []string{record.Asides, record.PageEnds, record.Grouped, record.Histories, record.Members, record.Watches}
+var leftOut = []string{record.Asides, record.PageEnds, record.Grouped, record.Histories, record.Leavers, record.Members, record.Watches}
 
 // A form is a pointer to the JSON form L of a note.
 type form[L any] interface {

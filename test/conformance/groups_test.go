@@ -325,6 +325,45 @@ var groupCases = []testCase{
 			r.wantFiresAt(at(day+9*time.Hour), "b")
 		})
 	}},
+	{"OneThatARevisionGivesItsPlaceBackTakesItAtOnce", func(r *rig) {
+		r.eagerAndLazy(func(r *rig, catchUp func()) {
+			revision := func(n int, k retention.Keep, most time.Duration) class {
+				c := backups(n, k)
+				c.Policy = retention.Earliest(retention.Since(retention.Ready, most), retention.Since(retention.Superseded, 9*day))
+				return c
+			}
+			r.define(revision(1, last(1), 0))
+			r.backUp("a", "b", "c", "tried")
+			r.mark("tried", retention.Ready)
+			r.answer(expiry.Permanent(errBoom))
+			r.wantFires("tried")
+			r.wantSuperseded("a", "b")
+			r.goTo(day)
+			r.define(revision(2, last(2), 99*day))
+			catchUp()
+			r.goTo(2 * day)
+			r.wantMark("b", retention.Superseded, at(3*time.Hour)) // never cleared in between
+			r.wantSuperseded("a", "b")
+		})
+	}},
+	{"SoItDoesUnderTheSameKeepThoughALaterRevisionMakesItDueAgain", func(r *rig) {
+		r.eagerAndLazy(func(r *rig, catchUp func()) {
+			c := backups(1, last(1))
+			r.define(c)
+			r.backUp("a")
+			r.goTo(2 * time.Hour)
+			r.declare(object{Key: "tried", Class: "backups", Group: "db", Policy: days(0)})
+			r.answer(expiry.Permanent(errBoom))
+			r.wantFires("tried")
+			r.goTo(day)
+			c.Revision, c.NotBefore = 2, days(9)
+			r.define(c)
+			catchUp()
+			r.goTo(day + 1)
+			r.must(r.e.Revert(r.ctx, "backups"))
+			r.wantMark("a", retention.Superseded, at(day))
+		})
+	}},
 	{"AnArrivalBeforeARevisionIsJudgedByTheKeepOfItsTime", func(r *rig) {
 		r.eagerAndLazy(func(r *rig, catchUp func()) {
 			r.define(backups(1, last(2)))

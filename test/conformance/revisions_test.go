@@ -224,9 +224,24 @@ var revisionCases = []testCase{
 		equalSlices(r, "owners", r.get("shared").Owners, []string{"o", "other"})
 		r.wantFiresAt(at(9*day), "grandchild", "child", "o")
 	}},
+	{"CallsSeeThatAtOnce", func(r *rig) {
+		r.define(logs(1, days(0)))
+		r.define(backups(1, last(1)))
+		r.declareAll(object{Key: "o", Class: "logs"}, user("other"), dependent("child", "o"), dependent("shared", "o", "other"),
+			backup("old", -day), backup("new", 0), held(object{Key: "new", Owners: []string{"child"}}))
+		r.wantQuiet()
+		r.wantSuperseded()
+		r.define(logs(2, days(9)))
+		r.goTo(time.Hour)
+		r.wantPhase("o", expiry.Live)
+		r.touch("child")
+		r.wantOwners("shared", "o", "other")
+		r.wantMark("old", retention.Superseded, t0)
+	}},
 	{"NoDescendantOfSuchAnOwnerGoesWhileTheCatchUpIsOnItsWay", func(r *rig) {
 		r.define(logs(1, retention.Never()))
-		r.join("logs", numbered("k", r.pastOneStep())...)
+		r.declare(object{Key: "large", Class: "logs", Policy: days(0)})
+		r.putHeld("k", "large") // more than Define itself rescues
 		r.declareAll(object{Key: "z", Class: "logs", Policy: days(0)}, dependent("child", "z"), held(dependent("grandchild", "child")))
 		r.wantQuiet()
 		r.release("grandchild", "legal")
