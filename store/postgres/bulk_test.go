@@ -113,7 +113,7 @@ func TestALoadFromAStreamFailsIfADeferredPutIsRefused(t *testing.T) {
 				return err
 			}
 		}
-		return nil
+		return tx.Hold(batch[0], "loaded")
 	})
 	wantErr(t, err, expiry.ErrNotFound)
 	wantText(t, err, bad)
@@ -141,6 +141,21 @@ func TestALoadRunsAgainIfOneOfItsKeysIsTakenMeanwhile(t *testing.T) {
 	}
 	if n := len(listKeys(t.Context(), t, e, expiry.Query{DueBy: time.Now().AddDate(1, 0, 0)})); n != len(keys) {
 		t.Errorf("%d objects have a deadline, want %d", n, len(keys))
+	}
+}
+
+func TestALoadOfMostlyNewKeysKeepsWhatTheOthersHave(t *testing.T) {
+	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(40)
+	for _, key := range keys[30:33] {
+		must(t, e.Put(t.Context(), object{Key: key, Policy: inAnHour, Holds: []string{"first"}}))
+	}
+	runs := 0
+	must(t, loadAll(t, e, keys, func() { runs++ }))
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{Hold: "first"}), keys[32], keys[31], keys[30])
+	for _, key := range keys {
+		if got := get(t, e, key).Value; got != "loaded" || runs != 1 {
+			t.Errorf("after %d runs, %q has the value %q", runs, key, got)
+		}
 	}
 }
 

@@ -18,12 +18,16 @@ import (
 // decides which do, and [sharedTx] runs them.
 //
 // No timer holds a call back. One that finds no other under way runs alone, on its
-// caller's goroutine. Otherwise it waits until fewer than two shared transactions are
+// caller's goroutine. Otherwise it waits until few enough shared transactions are
 // running, and the next takes all who wait. The busier the engine, the more each takes.
 
 // maxShared is how many shared transactions of one engine run at once. With two, the
-// server can work on one while this process does on the other. More only makes them smaller.
-const maxShared = 2
+// server can work on one while this process does on the other. More only make them smaller,
+// unless the server is far: then both mostly wait for the network, and calls for their turn.
+const (
+	maxShared    = 2
+	maxSharedFar = 4
+)
 
 // hasAcquireHook tells whether a pool runs the application's code as a caller takes a connection.
 // That may set the caller's role, or refuse it, so on such a pool no calls share.
@@ -156,7 +160,8 @@ func (q *callQueue) withdraw(c *call) {
 // startSharedLocked starts a transaction for the calls that wait, if there is room.
 func (b *backend) startSharedLocked() {
 	q := &b.calls
-	if len(q.waiting) > 0 && q.running < maxShared && !q.starting {
+	hasRoom := q.running < maxShared || q.running < maxSharedFar && b.outlook.far()
+	if len(q.waiting) > 0 && hasRoom && !q.starting {
 		q.running++
 		q.starting = true
 		go b.serveCalls()

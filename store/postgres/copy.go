@@ -25,8 +25,10 @@ func (s *source) copyNew(w *writeSet) error {
 	all := w.inserted
 	w.inserted = nil
 	var row []any
+	var data []byte
 	rows := pgx.CopyFromSlice(len(all), func(i int) ([]any, error) {
-		row = s.appendRow(row[:0], all[i])
+		data = record.Append(data[:0], all[i])
+		row = s.appendRow(row[:0], all[i], data)
 		return row, nil
 	})
 	return s.line.await(func() error {
@@ -40,9 +42,9 @@ var recordColumnNames = []string{
 	"wake_sec", "wake_nsec", "deadline_sec", "deadline_nsec", "due_sec", "due_nsec", "trying_sec", "trying_nsec",
 }
 
-// appendRow appends the values of those columns.
-func (s *session) appendRow(row []any, r *record.Record) []any {
-	row = append(row, s.engine, []byte(r.Key), encode(r), int64(r.Rank()), int16(r.Early), int16(r.Late))
+// appendRow appends the values of those columns, for r and its stored form.
+func (s *session) appendRow(row []any, r *record.Record, data []byte) []any {
+	row = append(row, s.engine, []byte(r.Key), data, int64(r.Rank()), int16(r.Early), int16(r.Late))
 	for _, at := range instants(r) {
 		sec, nsec := split(at)
 		row = append(row, sec, nsec)

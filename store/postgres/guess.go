@@ -113,7 +113,7 @@ func (c *call) createsOn(g *guess) bool {
 func (s *session) create(calls []*call, g *guess) (created map[string]bool, err error) {
 	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(a.key, b.key) })
 	var (
-		rows                  recordColumns
+		rows                  = newRecordColumns(len(calls))
 		flips                 []int32
 		owners, names, values [][]byte
 		wake                  record.Instant
@@ -182,8 +182,8 @@ func (s *guessSource) NextID() (uint64, error) {
 }
 
 // createRecordsFrom returns the statement that inserts the given rows if their guess is right.
-// Behind the columns come $15, the flips of all rows; $16, the least generation that they
-// can take; $17, the header; and $18, the time.
+// Their last column numbers them from 1. Behind the columns come $15, the flips of all rows;
+// $16, the least generation that they can take; $17, the header; and $18, the time.
 func createRecordsFrom(rows string) string {
 	// The rank has all its low bits set, so taking a number away flips the bits of that.
 	const stride = 1 + record.LowBits
@@ -198,8 +198,8 @@ func createRecordsFrom(rows string) string {
 
 	// OFFSET keeps the subquery apart, so that each row draws once.
 	return insertRecords + ` SELECT $1::text, k, ` + renumbered + `, rank - less, early, late, ` + instantColumns + `
-		FROM (SELECT *, rank - ` + drawID + ` AS less, n::integer * ` + fmt.Sprint(stride) + ` - ` + fmt.Sprint(stride-1) + ` AS first
-			FROM ` + rows + ` AS given (k, data, rank, early, late, ` + instantColumns + `, n)
+		FROM (SELECT *, rank - ` + drawID + ` AS less, n * ` + fmt.Sprint(stride) + ` - ` + fmt.Sprint(stride-1) + ` AS first
+			FROM (SELECT ` + rows + `) AS given (k, data, rank, early, late, ` + instantColumns + `, n)
 			WHERE (SELECT true` + thatKey + `) IS NULL AND ` + headerValue + ` IS NOT DISTINCT FROM $17::bytea
 				AND (SELECT $18::timestamptz IS NULL OR clock_timestamp() - $18::timestamptz BETWEEN '0' AND '` + milliseconds(maxGuessAge) + ` ms')
 			OFFSET 0) AS drawn

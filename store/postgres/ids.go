@@ -38,6 +38,13 @@ func (s *source) drawIDs(n int) {
 	}
 }
 
+// flushAndDraw sends the reading of some records, and draws n IDs behind it.
+func (s *source) flushAndDraw(n int) error {
+	s.ids = ids{} // those in hand are from before
+	s.drawIDs(n)
+	return s.flush()
+}
+
 // NextID implements [driver.Source].
 func (s *source) NextID() (uint64, error) {
 	if len(s.ids.left) == 0 {

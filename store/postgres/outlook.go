@@ -8,14 +8,15 @@ import (
 )
 
 // An outlook is what the last transactions of an engine have seen. It decides whether a
-// Put runs on a [guess], and makes that.
+// Put runs on a [guess], and makes that. It also knows whether the server is far.
 type outlook struct {
 	mu     sync.Mutex
 	header []byte
 	lastID int64
 	clock  clockBound
-	heard  time.Time // when the clock was last read
-	credit int       // grows while Puts are of new keys
+	heard  time.Time     // when the clock was last read
+	trip   time.Duration // about the quickest of the last few hundred round trips
+	credit int           // grows while Puts are of new keys
 }
 
 // A right guess saves a round trip and a wrong one costs one, so Puts run on guesses only
@@ -35,6 +36,13 @@ func (o *outlook) promising() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.credit >= creditToGuess && time.Since(o.heard) < outlookLife
+}
+
+// far reports whether even a quick round trip takes much longer than the work in it.
+func (o *outlook) far() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.trip > time.Millisecond
 }
 
 // count notes whether a Put was of a new key, and whether a guess for it had missed.
@@ -57,6 +65,11 @@ func (o *outlook) saw(sent, began time.Time, id int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.heard = time.Now()
+	if took := o.heard.Sub(sent); o.trip == 0 || took < o.trip {
+		o.trip = took
+	} else {
+		o.trip += o.trip / 256
+	}
 	o.clock.add(clockBound{sent, began}, o.heard)
 	if id != 0 {
 		o.lastID = id

@@ -42,10 +42,11 @@ func (s *source) fetchFront(from record.Position, n int) {
 		}
 		if data != nil { // otherwise it is large, and left to Load
 			s.rows[p.Key] = data
+			s.places.keep(p.Key)
 		}
 		delete(s.locked, p.Key)
 		s.front.due = append(s.front.due, p)
-	})
+	}, s.placeColumn())
 }
 
 // frontLength returns how many records to lock for a hint. A step that first reads

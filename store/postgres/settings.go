@@ -29,8 +29,9 @@ const (
 		set_config('lapse.format', $1::text, true)`
 
 	// This also has the server end a transaction whose replica has frozen, and would
-	// hold its locks for ever.
-	tuneOwn = `SELECT` + ourSettings + `, set_config('idle_in_transaction_session_timeout', $2::text, true)`
+	// hold its locks for ever. Only such a transaction has a join, in updateAt.
+	tuneOwn = `SELECT` + ourSettings + `, set_config('idle_in_transaction_session_timeout', $2::text, true),
+		set_config('enable_nestloop', 'on', true)`
 
 	// An insert has no SKIP LOCKED. The shortest time-out stands in for it.
 	tuneCreator = tuneOwn + `, set_config('lock_timeout', '1', true)`

@@ -51,7 +51,7 @@ func (b *backend) together(t *testing.T, calls ...func() error) (answers []chan 
 		if q.running > 0 {
 			return false
 		}
-		q.running, q.underWay = maxShared, map[string]int{another: 1}
+		q.running, q.underWay = maxSharedFar, map[string]int{another: 1}
 		return true
 	})
 	for i, call := range calls {
@@ -104,7 +104,7 @@ func TestAHookOfThePoolSeesEachCaller(t *testing.T) {
 		}
 	}), engineConfig{})
 	// A call that would share now waits for company that never comes.
-	b.calls.running, b.calls.underWay = maxShared, map[string]int{"another": 1}
+	b.calls.running, b.calls.underWay = maxSharedFar, map[string]int{"another": 1}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	wantErr(t, putter(context.WithValue(ctx, stranger{}, errStranger), e, "a")(), errStranger)

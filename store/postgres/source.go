@@ -26,6 +26,7 @@ type source struct {
 	locked map[string]bool   // if impatient, the keys that other transactions have
 	late   []string          // the keys that the hint did not name
 	absent []string          // the keys that Load found nothing under, and that must stay so
+	places places
 	ids    ids
 	front  front
 
@@ -38,6 +39,7 @@ type source struct {
 func newSource(s *session, lateRead *plural, h driver.Hint) *source {
 	src := &source{session: s, lateRead: lateRead, creates: h.Creates, impatient: h.Impatient, bareReferrers: h.BareReferrers}
 	src.rows = make(map[string][]byte, len(h.Keys)+h.Queue)
+	src.places.byKey = make(map[string]pgtype.TID, len(h.Keys)+h.Queue)
 	if h.Impatient {
 		src.locked = make(map[string]bool)
 	}
@@ -51,6 +53,7 @@ func (s *source) fetch(sql *plural, keys []string) {
 		switch {
 		case how == fetchedWhole:
 			s.rows[key] = data
+			s.places.keep(key)
 		case how == fetchedLarge: // left to Load
 		case how == fetchedLocked && s.impatient:
 			s.locked[key] = true
@@ -70,7 +73,7 @@ func (s *source) eachRow(sql *plural, keys []string, each func(key string, data 
 	}
 	var key, data []byte
 	var how fetched
-	s.query(text, args, []any{&key, &data, &how}, func() { each(string(key), data, how) })
+	s.query(text, args, []any{&key, &data, &how, s.placeColumn()}, func() { each(string(key), data, how) })
 }
 
 // recheck queues a check that keys still hold what was fetched.
@@ -90,23 +93,26 @@ func byteas(keys []string) [][]byte {
 	return all
 }
 
-// fetchMissing fetches, by sql, those of keys of which nothing is known yet.
-func (s *source) fetchMissing(sql *plural, keys ...string) error {
-	var missing []string
+// missing returns, in order, those of keys of which nothing is known yet.
+func (s *source) missing(keys []string) (missing []string) {
 	for _, key := range keys {
 		if _, known := s.rows[key]; !known && !s.locked[key] {
 			missing = append(missing, key)
 		}
 	}
+	slices.Sort(missing)
+	return missing
+}
+
+// fetchMissing fetches those by sql.
+func (s *source) fetchMissing(sql *plural, keys ...string) error {
+	missing := s.missing(keys)
 	if len(missing) == 0 {
 		return nil
 	}
-	slices.Sort(missing)
 	s.late = append(s.late, missing...)
 	s.fetch(sql, missing)
-	s.ids = ids{} // those in hand are from before these locks
-	s.drawIDs(s.idsFor(missing))
-	return s.flush()
+	return s.flushAndDraw(s.idsFor(missing))
 }
 
 // row returns what is stored under key, or nil.
@@ -164,7 +170,34 @@ func (s *source) PrefetchRecords(keys []string) error {
 	if s.impatient {
 		return s.fetchMissing(&s.sql.tryLockSmall, keys...)
 	}
+	if s.creates && len(s.absent) > len(s.rows)/2 {
+		return s.fetchMostlyAbsent(keys)
+	}
 	return s.fetchMissing(s.lateRead, keys...)
+}
+
+// fetchMostlyAbsent is for a load of new objects. To try to lock a key that is absent takes
+// two searches of the index, and a row of the answer. So it first asks which are present.
+func (s *source) fetchMostlyAbsent(keys []string) error {
+	missing := s.missing(keys)
+	if len(missing) == 0 {
+		return nil
+	}
+	for _, key := range missing {
+		s.rows[key] = nil
+	}
+	s.late = append(s.late, missing...)
+	var key []byte
+	var present []string
+	s.query(s.sql.present, []any{s.engine, byteas(missing)}, []any{&key}, func() {
+		present = append(present, string(key))
+		delete(s.rows, string(key))
+	})
+	if err := s.flushAndDraw(len(missing)); err != nil || len(present) == 0 {
+		return err
+	}
+	s.fetch(s.lateRead, present)
+	return s.flushAndDraw(len(missing))
 }
 
 // EdgesOf implements [driver.Source].
@@ -193,15 +226,15 @@ func (s *session) instant(sql string, args []any, at *record.Instant) {
 	s.query(sql, args, []any{&sec, &nsec}, func() { *at = join(sec, nsec) })
 }
 
-// positions queues a query whose rows are a position and its record.
-func (s *session) positions(sql string, args []any, each func(record.Position, []byte)) {
+// positions queues a query whose rows are a position, its record and any more columns.
+func (s *session) positions(sql string, args []any, each func(record.Position, []byte), more ...any) {
 	var (
 		sec       pgtype.Int8
 		nsec      int32
 		rank      int64
 		key, data []byte
 	)
-	s.query(sql, args, []any{&sec, &nsec, &rank, &key, &data}, func() {
+	s.query(sql, args, append([]any{&sec, &nsec, &rank, &key, &data}, more...), func() {
 		each(record.Position{At: join(sec, nsec), Generation: uint64(rank), Key: string(key)}, data)
 	})
 }

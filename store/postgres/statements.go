@@ -20,6 +20,8 @@ type statements struct {
 	insert, update          plural
 	create, createWithNotes plural
 	referrers, edgesOf      string
+	present                 string
+	updateAt, removeAt      string
 	peek, unlinkAll         string
 	queue, nthWake, notify  string
 	remove, link, unlink    string
@@ -111,8 +113,11 @@ const (
 	insertRecords  = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late, ` + instantColumns + `)`
 	oneRecord      = `$2::bytea, $3::bytea, $4::bigint, $5::smallint, $6::smallint,
 			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer`
-	manyRecords = `unnest($2::bytea[], $3::bytea[], $4::bigint[], $5::smallint[], $6::smallint[],
-			$7::bigint[], $8::integer[], $9::bigint[], $10::integer[], $11::bigint[], $12::integer[], $13::bigint[], $14::integer[])`
+
+	// In FROM, unnest would first copy each array into a table of its own.
+	manyRecords = `unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::smallint[]), unnest($6::smallint[]),
+			unnest($7::bigint[]), unnest($8::integer[]), unnest($9::bigint[]), unnest($10::integer[]),
+			unnest($11::bigint[]), unnest($12::integer[]), unnest($13::bigint[]), unnest($14::integer[])`
 
 	// No index leads from a referrer to its edges, so this reads all the engine's.
 	edgesOfKey = ` FROM ` + edges + ` WHERE engine = $1::text AND key = $2::bytea`
@@ -124,25 +129,27 @@ func newStatements(s schema) *statements {
 	forKeys := func(columns, join string) plural {
 		return plural{s.expand(columns + ` FROM (VALUES ($2::bytea)) AS one (k)` + join), s.expand(columns + eachKey + join)}
 	}
-	fetch := func(lock string) plural { return forKeys(`SELECT k, (SELECT record`+thatKey+lock+`), 0`, ``) }
+	fetch := func(lock string) plural {
+		return forKeys(`SELECT k, (SELECT record`+thatKey+lock+`), 0, NULL::tid`, ``)
+	}
 	// A row that SKIP LOCKED leaves out, but a plain read finds, is locked.
 	try := func(wanted string) plural {
 		return forKeys(`SELECT k, CASE WHEN wanted THEN record END,
-			CASE WHEN wanted THEN 0 WHEN NOT wanted THEN 2 WHEN (SELECT true`+thatKey+`) THEN 1 ELSE 0 END`,
-			` LEFT JOIN LATERAL (SELECT record, `+wanted+` AS wanted`+thatKey+` FOR UPDATE SKIP LOCKED) AS got ON true`)
+			CASE WHEN wanted THEN 0 WHEN NOT wanted THEN 2 WHEN (SELECT true`+thatKey+`) THEN 1 ELSE 0 END, place`,
+			` LEFT JOIN LATERAL (SELECT ctid AS place, record, `+wanted+` AS wanted`+thatKey+` FOR UPDATE SKIP LOCKED) AS got ON true`)
 	}
 	write := func(onConflict string) plural {
-		return plural{
-			s.expand(insertRecords + ` VALUES ($1::text, ` + oneRecord + `)` + onConflict),
-			s.expand(insertRecords + ` SELECT $1::text, * FROM ` + manyRecords + onConflict),
-		}
+		const insert = insertRecords + ` SELECT $1::text, `
+		return plural{s.expand(insert + oneRecord + onConflict), s.expand(insert + manyRecords + onConflict)}
 	}
-	createOne, createMany := createRecordsFrom(`(VALUES (`+oneRecord+`, 1))`), createRecordsFrom(manyRecords+` WITH ORDINALITY`)
+	createOne, createMany := createRecordsFrom(oneRecord+`, 1`), createRecordsFrom(manyRecords+`, generate_subscripts($2::bytea[], 1)`)
 	return &statements{
 		read:         fetch(``),
 		lock:         fetch(` FOR UPDATE`),
 		tryLock:      try(`true`),
 		tryLockSmall: try(isSmall),
+
+		present: s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
 		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),
@@ -156,11 +163,11 @@ func newStatements(s schema) *statements {
 		// LIMIT keeps the second from running if the first is full: it may have to pass
 		// the dead index entries of many leases. $8 asks for large records too.
 		queue: s.expand(`SELECT * FROM (
-				SELECT wake_sec, wake_nsec, rank, key, CASE WHEN $8::boolean OR ` + isSmall + ` THEN record END` +
+				SELECT wake_sec, wake_nsec, rank, key, CASE WHEN $8::boolean OR ` + isSmall + ` THEN record END, ctid AS place` +
 			waking + ` AND (wake_sec, wake_nsec) <= ` + cutoff + fromPosition +
 			wakeOrder + ` LIMIT $4::bigint FOR UPDATE SKIP LOCKED
 			) AS due UNION ALL (
-				SELECT wake_sec, wake_nsec, 0, NULL, NULL` + waking + ` AND (wake_sec, wake_nsec) > ` + cutoff +
+				SELECT wake_sec, wake_nsec, 0, NULL, NULL, NULL` + waking + ` AND (wake_sec, wake_nsec) > ` + cutoff +
 			wakeOrder + ` LIMIT 1) LIMIT $4::bigint`),
 		// The queue as a view sees it: nothing is locked, and nothing left out.
 		peek: s.expand(`(SELECT wake_sec, wake_nsec, rank, key, CASE WHEN ` + isSmall + ` THEN record END` +
@@ -183,6 +190,13 @@ func newStatements(s schema) *statements {
 			due_sec = excluded.due_sec, due_nsec = excluded.due_nsec,
 			trying_sec = excluded.trying_sec, trying_nsec = excluded.trying_nsec`),
 		remove: s.expand(`DELETE FROM ` + records + ` WHERE ctid = ANY (ARRAY(SELECT (SELECT ctid` + thatKey + `)` + eachKey + `))`),
+
+		// See places. $1 has those, and no engine is named, so that no index can tempt the planner.
+		updateAt: s.expand(`UPDATE ` + records + ` AS r SET (record, rank, early, late, ` + instantColumns + `) =
+			(g.record, g.rank, g.early, g.late, g.wake_sec, g.wake_nsec, g.deadline_sec, g.deadline_nsec, g.due_sec, g.due_nsec, g.trying_sec, g.trying_nsec)
+			FROM (SELECT unnest($1::tid[]), ` + manyRecords + `) AS g (place, key, record, rank, early, late, ` + instantColumns + `)
+			WHERE r.ctid = g.place`),
+		removeAt: s.expand(`DELETE FROM ` + records + ` WHERE ctid = ANY ($1::tid[])`),
 
 		link: s.expand(`INSERT INTO ` + edges + ` (engine, target, kind, generation, key)
 			SELECT $1::text, *` + eachEdge + ` ON CONFLICT DO NOTHING`),

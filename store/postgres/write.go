@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -58,8 +59,9 @@ func (w *writeSet) add(tx *driver.Tx, absent []string) {
 }
 
 // discard queues the deletion of records that cannot be read, and of their edges.
-func (s *session) discard(keys []string) {
+func (s *source) discard(keys []string) {
 	for _, key := range keys {
+		delete(s.places.byKey, key)
 		s.batch.Queue(s.sql.remove, s.engine, [][]byte{[]byte(key)})
 		s.batch.Queue(s.sql.unlinkAll, s.engine, []byte(key))
 	}
@@ -81,10 +83,8 @@ func (s *source) write(w *writeSet) error {
 	} else {
 		s.writeRecords(&s.sql.insert, w.inserted)
 	}
-	s.writeRecords(&s.sql.update, w.updated)
-	if len(w.removed) > 0 {
-		s.batch.Queue(s.sql.remove, s.engine, byteas(w.removed))
-	}
+	s.updateRecords(w.updated)
+	s.removeRecords(w.removed)
 	s.writeEdges(s.sql.unlink, &w.unlinked)
 	s.writeEdges(s.sql.link, &w.linked)
 	s.writeNotes(w.notes)
@@ -95,17 +95,44 @@ func (s *source) write(w *writeSet) error {
 const statementBytes = 16 << 20
 
 func (s *session) writeRecords(sql *plural, all []*record.Record) {
-	var c recordColumns
-	for i, r := range all {
-		c.add(r)
-		if c.size >= statementBytes || i == len(all)-1 {
-			s.batch.Queue(sql.of(len(c.key)), c.args(s.engine)...)
-			c = recordColumns{}
+	for c := range columnsOf(all) {
+		s.batch.Queue(sql.of(len(c.key)), c.args(s.engine)...)
+	}
+}
+
+func (s *source) updateRecords(all []*record.Record) {
+	for c := range columnsOf(all) {
+		if at, ok := s.places.of(c.key); ok {
+			s.batch.Queue(s.sql.updateAt, c.args(at)...)
+		} else {
+			s.batch.Queue(s.sql.update.of(len(c.key)), c.args(s.engine)...)
 		}
 	}
 }
 
-func encode(r *record.Record) []byte { return record.Append(make([]byte, 0, 256), r) }
+func (s *source) removeRecords(keys []string) {
+	all := byteas(keys)
+	if at, ok := s.places.of(all); ok {
+		s.batch.Queue(s.sql.removeAt, at)
+	} else if len(all) > 0 {
+		s.batch.Queue(s.sql.remove, s.engine, all)
+	}
+}
+
+// columnsOf yields all the records, as many at a time as one statement carries.
+func columnsOf(all []*record.Record) iter.Seq[*recordColumns] {
+	return func(yield func(*recordColumns) bool) {
+		for len(all) > 0 {
+			c := newRecordColumns(len(all))
+			for ; len(all) > 0 && c.size < statementBytes; all = all[1:] {
+				c.add(all[0])
+			}
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
 
 // instants returns those of r that have columns.
 func instants(r *record.Record) [4]record.Instant {
@@ -128,8 +155,21 @@ type recordColumns struct {
 	size        int
 }
 
+// newRecordColumns returns some with room for n rows, or as many as a step has.
+func newRecordColumns(n int) *recordColumns {
+	n = min(n, stepSize)
+	c := &recordColumns{
+		key: make([][]byte, 0, n), data: make([][]byte, 0, n), rank: make([]int64, 0, n),
+		early: make([]int16, 0, n), late: make([]int16, 0, n),
+	}
+	for i := range c.sec {
+		c.sec[i], c.nsec[i] = make([]pgtype.Int8, 0, n), make([]int32, 0, n)
+	}
+	return c
+}
+
 func (c *recordColumns) add(r *record.Record) {
-	data := encode(r)
+	data := record.Append(make([]byte, 0, 128), r)
 	c.key, c.data = append(c.key, []byte(r.Key)), append(c.data, data)
 	c.rank = append(c.rank, int64(r.Rank()))
 	c.early, c.late = append(c.early, int16(r.Early)), append(c.late, int16(r.Late))
@@ -140,13 +180,13 @@ func (c *recordColumns) add(r *record.Record) {
 	c.size += len(r.Key) + len(data)
 }
 
-// args returns the first 14 arguments of a [plural] that writes the rows.
-func (c *recordColumns) args(engine string) []any {
+// args returns the given argument, and then the 13 with which a [plural] writes the rows.
+func (c *recordColumns) args(first any) []any {
 	if len(c.key) == 1 {
-		return []any{engine, c.key[0], c.data[0], c.rank[0], c.early[0], c.late[0],
+		return []any{first, c.key[0], c.data[0], c.rank[0], c.early[0], c.late[0],
 			c.sec[0][0], c.nsec[0][0], c.sec[1][0], c.nsec[1][0], c.sec[2][0], c.nsec[2][0], c.sec[3][0], c.nsec[3][0]}
 	}
-	return []any{engine, c.key, c.data, c.rank, c.early, c.late,
+	return []any{first, c.key, c.data, c.rank, c.early, c.late,
 		c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3]}
 }
 
