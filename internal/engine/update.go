@@ -19,7 +19,8 @@ import (
 //
 // A function that reads its input from a stream has spent it by then, and its second run
 // would succeed without it. So the refusal stands if that run neither names the refused key
-// nor learns anything that could have made it take another course.
+// nor could have taken another course before it: by a refusal, or by the answer to a call that
+// the first run had made by then too.
 
 const (
 	// promptPuts is how many Puts in a row are not deferred, so that a small Update
@@ -39,6 +40,7 @@ type Tx struct {
 	rules    *rules.Tx
 	defers   bool
 	inARow   int // Puts, since any other call
+	others   int // calls other than Put
 	deferred []rules.Object
 	since    time.Time   // when the first of those was made
 	keys     []string    // that all deferred Puts have named
@@ -47,8 +49,9 @@ type Tx struct {
 }
 
 type refusedPut struct {
-	key string
-	err error
+	key    string
+	err    error
+	others int // how many other calls came before it
 }
 
 // Update runs fn in one transaction.
@@ -99,9 +102,13 @@ func (tx *Tx) Put(o *rules.Object) error {
 
 // Do makes any other call.
 func (tx *Tx) Do(call func(*rules.Tx) error) error {
-	tx.inARow, tx.owed = 0, nil
 	if err := tx.catchUp(); err != nil {
 		return err
+	}
+	tx.inARow = 0
+	tx.others++
+	if tx.owed != nil && tx.others <= tx.owed.others {
+		tx.owed = nil
 	}
 	return call(tx.rules)
 }
@@ -118,7 +125,7 @@ func (tx *Tx) catchUp() error {
 	}
 	for i := 0; i < len(tx.deferred) && tx.misled == nil; i++ {
 		if err := tx.rules.Put(&tx.deferred[i]); err != nil {
-			tx.misled = &refusedPut{tx.deferred[i].Key, err}
+			tx.misled = &refusedPut{tx.deferred[i].Key, err, tx.others}
 		}
 	}
 	tx.deferred = tx.deferred[:0]
