@@ -20,16 +20,18 @@ type PrefixHold struct {
 // HoldPrefix adds a [PrefixHold], unless the prefix has one of that name. The prefix and
 // the name each have 1 to 1024 bytes.
 //
-// It does not spare an object whose handler is running, even if that handler calls it.
-// To keep its own object, a handler calls [Engine.Hold].
+// It comes too late for an object whose OnExpire is running, unless that handler calls it
+// with its own context. Then the object outlives the handler, as after [Engine.Hold].
 func (e *Engine[V]) HoldPrefix(ctx context.Context, prefix, name string) error {
-	return keyError("hold prefix", prefix, e.engine.Control(ctx, func(t *rules.Tx) error { return t.HoldPrefix(prefix, name) }))
+	err := e.engine.ControlPrefix(ctx, prefix, func(t *rules.Tx) error { return t.HoldPrefix(prefix, name) })
+	return keyError("hold prefix", prefix, err)
 }
 
 // ReleasePrefix ends a [PrefixHold]. It fails with [ErrNotFound] if there is none of
 // that prefix and name.
 func (e *Engine[V]) ReleasePrefix(ctx context.Context, prefix, name string) error {
-	return keyError("release prefix", prefix, e.engine.Control(ctx, func(t *rules.Tx) error { return t.ReleasePrefix(prefix, name) }))
+	err := e.engine.ControlPrefix(ctx, prefix, func(t *rules.Tx) error { return t.ReleasePrefix(prefix, name) })
+	return keyError("release prefix", prefix, err)
 }
 
 // PrefixHolds yields them all, in order of prefix and name. The loop may call the Engine.

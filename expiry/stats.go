@@ -31,8 +31,8 @@ type Stats struct {
 	Pauses int
 
 	// Behind says that a control has changed, and Run has yet to bring all objects
-	// into line. Until it has, the counts here may lag. An object that falls due
-	// under a prefix hold also counts as Due, not Blocked, until delivery meets it.
+	// into line. Until it has, the counts here may lag. It is also set if more has
+	// fallen due under a prefix hold than Stats reads, and Run has yet to meet it.
 	Behind bool
 
 	// Deliveries by this Engine since New, by outcome. Errored ones will be

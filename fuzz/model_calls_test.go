@@ -380,10 +380,7 @@ func (m *model) apply(c modelCall, shown expiry.Status[int]) (r modelResult) {
 		m.record(expiry.ActionReleased, o, c.hold)
 	case "Remove":
 		m.record(expiry.ActionRemoved, o, "")
-		for _, d := range m.dependents(o.Key) {
-			m.change(d, func() { d.Owners = modelWithout(d.Owners, o.Key) })
-		}
-		m.forget(o)
+		m.orphan(o)
 	}
 	return r
 }

@@ -206,9 +206,12 @@ func (x *modelMachine) stats() {
 	}
 	// With classes it may wake sooner, for a verdict or for the end of a pause.
 	wakes := x.m.paused() || len(x.m.classPauses) > 0 || ((x.classes || !modelBefore(s.NextWake, wake)) && !modelBefore(latest, s.NextWake))
-	// An object counts as under its prefix hold only once delivery has met it.
-	if len(x.m.where(func(o *modelObject) bool { return len(x.m.covering(o.Key)) > 0 })) > 0 {
-		got, want, wakes = modelMergeWaiting(got), modelMergeWaiting(want), true
+	// A prefix hold does not wake an object that waits for a retry, or for its class.
+	for _, o := range x.m.where(func(o *modelObject) bool { return len(x.m.covering(o.Key)) > 0 }) {
+		if wakes = true; len(o.tries)+len(o.lulls) > 0 || (o.Class != "" && x.m.pausedFor(o)) {
+			got, want = modelMergeWaiting(got), modelMergeWaiting(want)
+			break
+		}
 	}
 	counts := x.m.raced || (s.Behind && (x.m.lagging || x.defers)) || (!s.Behind && slices.Equal(got, want) && wakes)
 	if err != nil || !s.Now.Equal(x.m.now) || s.Objects != len(x.m.objects) || s.Pauses != len(x.m.pauses)+len(x.m.classPauses) || !counts {

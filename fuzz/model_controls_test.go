@@ -105,7 +105,13 @@ func (m *model) control(c modelControl) error {
 	case "Resume":
 		return m.resume(c.name)
 	case "HoldPrefix", "ReleasePrefix":
-		return m.holdPrefix(c.prefix, c.name, c.verb == "HoldPrefix")
+		err := m.holdPrefix(c.prefix, c.name, c.verb == "HoldPrefix")
+		for _, key := range m.own { // it comes too late for any other handler
+			if o := m.objects[key]; err == nil && o != nil && strings.HasPrefix(key, c.prefix) {
+				m.spare(o, !m.goes(o))
+			}
+		}
+		return err
 	case "SetBrake":
 		m.setBrake(c.brake)
 	case "Allow":
@@ -145,8 +151,8 @@ func (m *model) resume(name string) error {
 	case expiry.GapPause:
 		m.signLife()
 	}
-	if !m.paused() {
-		m.graceBegan = m.now
+	if !m.paused() && !m.now.Equal(m.resumed) { // replicas know a Resume by its time
+		m.graceBegan, m.resumed = m.now, m.now
 	}
 	return nil
 }

@@ -189,7 +189,7 @@ func (m *model) cascade(o *modelObject) {
 			if last && d.doomed.IsZero() {
 				d.doomed, d.via = due, o.Key
 			}
-			if last && !o.ended.IsZero() && !m.journaling() { // only the journal needs to know
+			if last && !o.ended.IsZero() && !m.controlled { // the released format has no room for it
 				d.via = ""
 			}
 			if !last {

@@ -144,7 +144,13 @@ func (x *modelMachine) handle(ctx context.Context, events ...expiry.Event[int]) 
 			x.callBack(ctx, c, key, keys)
 		}
 		for _, c := range r.controls {
-			x.control(c)
+			if r.ownControls {
+				x.m.own = keys
+				x.controlWith(ctx, c)
+				x.m.own = nil
+			} else {
+				x.control(c)
+			}
 		}
 		outcomes[i] = r.modelOutcome
 	}

@@ -108,8 +108,9 @@ type modelOutcome struct {
 // A modelReaction is what a handler does with one event.
 type modelReaction struct {
 	modelOutcome
-	callbacks []modelCallback
-	controls  []modelControl // that somebody else calls meanwhile
+	callbacks   []modelCallback
+	controls    []modelControl // that are called meanwhile
+	ownControls bool           // by the handler, with its ctx
 }
 
 // A modelCallback is a write by a handler.
@@ -405,8 +406,8 @@ func (d modelDraw) reactions() []modelReaction {
 		if r.kind == "snooze" {
 			r.snooze = d.length()
 		}
-		if d.controls && d.oneIn(8) {
-			r.controls = append(r.controls, d.control())
+		if d.controls && d.oneIn(6) {
+			r.controls, r.ownControls = append(r.controls, d.control()), d.oneIn(2)
 		}
 		for range modelPick(d, 0, 0, 0, 1, 2) {
 			r.callbacks = append(r.callbacks, modelCallback{d.write(), !d.oneIn(3), d.oneIn(2)})

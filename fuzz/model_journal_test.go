@@ -35,7 +35,7 @@ func (m *model) setJournal(keep retention.Policy) error {
 	if keep.IsZero() || keep.CountsFrom(retention.Touched) {
 		return expiry.ErrInvalid
 	}
-	if keep.Equal(m.keep) {
+	if keep.Equal(m.keep) || (!m.journaling() && !(modelControls{keep: keep}).journaling()) {
 		return nil
 	}
 	// Switching the journal off is its last entry.
@@ -48,6 +48,7 @@ func (m *model) setJournal(keep retention.Policy) error {
 }
 
 func (m *model) write(e expiry.JournalEntry) {
+	m.controlled = m.controlled || e.Key == ""
 	if m.journaling() {
 		e.At, e.Actor = m.now, m.actor
 		until, _ := m.keep.Deadline(retention.Marks{retention.Created: m.now})

@@ -21,6 +21,7 @@ type model struct {
 	now         time.Time
 	grace       time.Duration
 	graceBegan  time.Time
+	resumed     time.Time   // when the last pause ended
 	pulse       time.Time   // the last sign of life of delivery
 	steps       []modelStep // of the clock, whose waits have yet to be corrected
 	backoff     func(attempt int) time.Duration
@@ -28,6 +29,7 @@ type model struct {
 	endings     int  // how many objects have ended
 	onStage     bool // stages have a handler
 	warns       bool // a replica in which they have one has delivered
+	controlled  bool // it has ever had a control
 	stored      bool // it has a store
 	introduced  bool // the store knows whose the name is
 
@@ -150,8 +152,7 @@ func (m *model) users(key string) []*modelObject {
 func (m *model) reached(t time.Time) bool { return !t.IsZero() && !m.now.Before(t) }
 
 // goes reports whether the handler of o is to end its life.
-// A prefix hold comes too late for a handler that is running.
-func (m *model) goes(o *modelObject) bool { return m.due(o) && !m.tied(o) }
+func (m *model) goes(o *modelObject) bool { return m.due(o) && !m.inUse(o) }
 
 // tied reports whether o has holds of its own, or users.
 func (m *model) tied(o *modelObject) bool { return len(o.Holds)+len(m.users(o.Key)) > 0 }

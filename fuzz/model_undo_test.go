@@ -91,9 +91,10 @@ func (m *model) restoreEdge(d, o *modelObject) {
 	if !lost || (len(d.Owners) == 0 && !doomed) || !d.ended.IsZero() || slices.Contains(d.Uses, o.Key) || m.leads(o, d.Key, len(m.objects)) {
 		return
 	}
-	moved := slices.Concat(d.Owners, []string{o.Key})
+	moved := []string{o.Key}
 	m.change(d, func() {
 		if doomed { // the owner that took it along is no longer its last
+			moved = append(moved, d.Owners...)
 			d.lost, d.Owners = modelSet(d.lost, d.Owners), nil
 		}
 		d.Owners = modelSet(d.Owners, []string{o.Key})
@@ -110,8 +111,21 @@ func (m *model) untrack(o *modelObject) {
 	if o.draining {
 		m.unwind(o)
 	}
-	for _, d := range slices.Concat(m.dependents(o.Key), m.users(o.Key)) {
-		m.change(d, func() { d.Owners, d.Uses = modelWithout(d.Owners, o.Key), modelWithout(d.Uses, o.Key) })
+	for _, d := range m.users(o.Key) {
+		m.change(d, func() { d.Uses = modelWithout(d.Uses, o.Key) })
+	}
+	m.orphan(o)
+}
+
+// orphan forgets o, whose dependents stay. Owners that ended before it cannot take them
+// along, though a pause may have kept their cascades from saying so.
+func (m *model) orphan(o *modelObject) {
+	for _, d := range m.dependents(o.Key) {
+		left := modelWithout(d.Owners, o.Key)
+		if !slices.ContainsFunc(left, func(key string) bool { return m.objects[key] == nil || m.objects[key].ended.IsZero() }) {
+			left = nil
+		}
+		m.change(d, func() { d.Owners = left })
 	}
 	m.forget(o)
 }

@@ -127,13 +127,15 @@ func (c modelCall) onTx(tx *expiry.Tx[int]) (r modelResult) {
 	return r
 }
 
-func (x *modelMachine) control(c modelControl) {
+func (x *modelMachine) control(c modelControl) { x.controlWith(x.ctx, c) }
+
+func (x *modelMachine) controlWith(ctx context.Context, c modelControl) {
 	x.tally.operations++
 	x.m.actor = c.actor
 	if c.verb == "Define" || c.verb == "Revert" { // which may bring members back, as a write does
 		x.storeVerdictsBefore(modelWrite{})
 	}
-	x.agree(c, c.onEngine(expiry.WithActor(x.ctx, c.actor), x.engine), x.m.control(c))
+	x.agree(c, c.onEngine(expiry.WithActor(ctx, c.actor), x.engine), x.m.control(c))
 	if x.m.actor = ""; c.verb == "Resume" {
 		x.noticeGrace()
 	}

@@ -92,6 +92,18 @@ func (c *handlerContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
+// Keys implements [rules.Handler].
+func (c *handlerContext) Keys() []string {
+	if c.all == nil {
+		return []string{c.first.Key}
+	}
+	var keys []string
+	for t := range c.all() {
+		keys = append(keys, t.Key)
+	}
+	return keys
+}
+
 // Owns implements [rules.Handler].
 func (c *handlerContext) Owns(t record.Ticket) bool {
 	return t == c.first || c.all != nil && c.all()[t]

@@ -16,6 +16,21 @@ func (e *Engine) Control(ctx context.Context, fn func(*rules.Tx) error) error {
 	return e.updateIf(ctx, driver.Hint{Gate: driver.Exclusive, Impatient: true}, (*rules.Tx).MayControl, fn)
 }
 
+// ControlPrefix is Control for a hold of a prefix. If a handler calls it, its own objects
+// follow in a transaction of their own, which may wait for them.
+func (e *Engine) ControlPrefix(ctx context.Context, prefix string, fn func(*rules.Tx) error) error {
+	keys := e.rules.HandledUnder(ctx, prefix)
+	if err := e.Control(ctx, fn); err != nil || len(keys) == 0 {
+		return err
+	}
+	return e.update(ctx, driver.Hint{Keys: keys}, func(t *rules.Tx) error {
+		for _, key := range keys {
+			t.SpareIfKept(key)
+		}
+		return nil
+	})
+}
+
 // Controls returns the engine's controls, but for prefix holds and classes.
 func (e *Engine) Controls(ctx context.Context) (c rules.Controls, err error) {
 	err = e.view(ctx, driver.Hint{Notes: []string{record.AllowancesNote}}, func(t *rules.Tx) error {

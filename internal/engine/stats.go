@@ -31,7 +31,9 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 		s.Outcomes[o] = e.delivery.Delivered(rules.Outcome(o))
 	}
 	err = e.view(ctx, driver.Hint{First: []string{record.Tasks}}, func(t *rules.Tx) error {
-		s.Pauses, s.Behind = len(t.Pauses()), t.Behind()
+		recounted := c
+		s.Pauses, s.Behind = len(t.Pauses()), t.RecountHeld(&recounted) || t.Behind()
+		s.Phases = recounted.Phases
 		from := record.Max(c.NextWake, t.Now())
 		if opening := t.Opens(from); !c.NextWake.IsZero() && opening.At != from {
 			s.NextWake = opening.At

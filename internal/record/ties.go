@@ -20,7 +20,7 @@ type Ties struct {
 	Referrers [NumKinds]int
 
 	OwnerExpired Instant // when its last owner did
-	Via          string  // that owner's key, if the journal will ask for it and the edge is gone
+	Via          string  // that owner's key, if the edge is gone and the engine has controls
 	Drain        Drain
 
 	Aside  Aside

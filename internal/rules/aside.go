@@ -93,6 +93,34 @@ func (t *Tx) AsSeen(r *record.Record) *record.Record {
 	return &seen
 }
 
+// RecountHeld corrects a census for the objects at the front of the queue that have fallen
+// due under a prefix hold, and that delivery has yet to meet. It reports whether it found
+// some, and there may be more than it could read.
+func (t *Tx) RecountHeld(c *driver.Census) (behind bool) {
+	if !t.HasPrefixHolds() || !c.NextWake.Reached(c.Now) {
+		return false
+	}
+	t.store.OpenQueue(record.Position{}, t.rules.Traits.StepSize, c.Now)
+	t.PrefetchControls()
+	found := false
+	for !t.Full() {
+		r, next := t.store.Head()
+		if r == nil {
+			return found && next.Reached(c.Now)
+		}
+		if r.Exists() && t.heldAside(r) != r.Ties().Aside {
+			was, is := r.Phase(c.Now), t.AsSeen(r).Phase(c.Now)
+			if was != is && c.Phases[was] > 0 { // the census is a moment older
+				c.Phases[was]--
+				c.Phases[is]++
+				found = true
+			}
+		}
+		t.store.Pass()
+	}
+	return found
+}
+
 // listAside keeps the lists of what is set aside in step with a change.
 func (t *Tx) listAside(c *driver.Change) {
 	var was record.Aside

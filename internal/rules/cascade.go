@@ -121,7 +121,7 @@ func (t *Tx) disown(d, owner *record.Record) {
 		if theirs.Cascade != record.Orphan {
 			ties.OwnerExpired = theirs.Drain.Since
 		}
-		if theirs.Cascade != record.Orphan && theirs.Drain.Ended && t.journaling() {
+		if theirs.Cascade != record.Orphan && theirs.Drain.Ended && t.Controlled() { // format 1 has no Via
 			ties.Via = owner.Key
 		}
 	}

@@ -132,6 +132,7 @@ func editTry(r *record.Record, stage retention.Mark) *record.Try {
 // *Rules.
 type Handler interface {
 	Owns(record.Ticket) bool
+	Keys() []string // of its events
 }
 
 // ownsClaim reports whether the caller is the handler that claimed r.

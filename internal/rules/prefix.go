@@ -2,9 +2,11 @@ package rules
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/record"
@@ -43,6 +45,24 @@ func (t *Tx) ReleasePrefix(prefix, name string) error {
 	}
 	t.enter(record.JournalEntry{Action: record.ActionReleased, Prefix: prefix, Name: name})
 	return nil
+}
+
+// HandledUnder returns the keys with a prefix whose handler has ctx.
+func (rs *Rules) HandledUnder(ctx context.Context, prefix string) []string {
+	handler, ok := ctx.Value(rs).(Handler)
+	if !ok {
+		return nil
+	}
+	return slices.DeleteFunc(handler.Keys(), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
+// SpareIfKept follows a handler's change of a prefix hold over its own object. As after
+// Hold and Release, that outlives the handler if it is now kept.
+func (t *Tx) SpareIfKept(key string) {
+	if r := t.fetch(key); expiring(r) && t.ownsClaim(r) {
+		t.spare(r, false)
+		t.save(r)
+	}
 }
 
 func listHolds(holds []record.PrefixHold) string {

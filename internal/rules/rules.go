@@ -215,4 +215,4 @@ func (t *Tx) spare(r *record.Record, wasGoing bool) {
 }
 
 // goes reports whether r is due, and nothing keeps it.
-func (t *Tx) goes(r *record.Record) bool { return expiresAt(r).Reached(t.now) }
+func (t *Tx) goes(r *record.Record) bool { return r.DueAt.Reached(t.now) && !t.kept(r) }

@@ -93,6 +93,15 @@ var journalCases = []testCase{
 			equal(r, "the causes and owners", [4]any{d.Cause, d.Via, o.Cause, o.Via}, [4]any{expiry.OwnerExpired, "o", expiry.Forced, ""})
 		}
 	}},
+	{"EvenIfTheJournalWasOffWhenThatWent", func(r *rig) {
+		r.holdPrefix("d", "legal")
+		r.declareAll(owner("o", 0, expiry.OwnerFirst), dependent("d", "o"))
+		r.wantFires("o")
+		r.setJournal(retention.Never())
+		r.releasePrefix("d", "legal")
+		r.wantFires("d")
+		equal(r, "Via", r.journal(expiry.JournalQuery{Key: "d"})[0].Via, "o")
+	}},
 	{"OnlyAHandlersLastWordIsEntered", func(r *rig) {
 		wantNew := r.follow()
 		r.declareAll(staged(retention.Never(), stageAt("s", 0)), owner("b", 0, expiry.Orphan))

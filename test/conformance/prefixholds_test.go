@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ var prefixHoldCases = []testCase{
 	}},
 	{"OneThatComesAmidABacklogStopsTheNextClaim", func(r *rig) {
 		r.putAll(dueAt(0), "a/1", "a/2", "b")
-		r.on("a/1", func(ctx context.Context) error { return r.e.HoldPrefix(ctx, "a/", "legal") })
+		r.on("a/1", func(context.Context) error { return r.e.HoldPrefix(r.ctx, "a/", "legal") })
 		r.wantFires("a/1", "b")
 		r.wantListed(expiry.Query{}, "a/2")
 	}},
@@ -128,6 +129,57 @@ var prefixHoldCases = []testCase{
 		r.wantFires(keys...)
 		r.releasePrefix("o", "legal")
 		r.wantFires("o")
+	}},
+	{"AHandlerSparesItsOwnObjectWithItAsWithHold", func(r *rig) {
+		hold := func(ctx context.Context) error { return r.e.HoldPrefix(ctx, "a/", "legal") }
+		for name, c := range map[string]struct {
+			handle func(context.Context) error
+			spared bool
+		}{
+			"Own":          {hold, true},
+			"OtherContext": {func(context.Context) error { return hold(r.ctx) }, false},
+			"OtherPrefix":  {func(ctx context.Context) error { return r.e.HoldPrefix(ctx, "b/", "legal") }, false},
+			"TakenBack":    {func(ctx context.Context) error { return errors.Join(hold(ctx), r.e.ReleasePrefix(ctx, "a/", "legal")) }, false},
+			"AfterItsOwnHoldEnds": {func(ctx context.Context) error {
+				return errors.Join(hold(ctx), r.e.Hold(ctx, "a/1", "own"), r.e.Release(ctx, "a/1", "own"))
+			}, true},
+		} {
+			r.open(config{})
+			r.put("a/1", dueAt(0))
+			r.on("a/1", c.handle)
+			r.wantFires("a/1")
+			equal(r, name+": spared", r.stats().Blocked == 1, c.spared)
+			equal(r, name+": gone", r.stats().Objects == 0, !c.spared)
+		}
+	}},
+	{"ABatchSparesThoseOfItsObjectsThatItCovers", func(r *rig) {
+		hold := true
+		r.open(config{OnExpireBatch: func(ctx context.Context, _ []event) error {
+			if !hold {
+				return nil
+			}
+			return r.e.HoldPrefix(ctx, "a/", "legal")
+		}})
+		r.putAll(dueAt(0), "b", "a/1", "a/2")
+		r.wantFires("b", "a/1", "a/2")
+		hold = false
+		r.releasePrefix("a/", "legal")
+		r.wantFires("a/1", "a/2")
+	}},
+	{"StatsCountWhatFallsDueUnderItOrSayThatTheyLag", func(r *rig) {
+		r.holdPrefix("a/", "legal")
+		r.putAll(dueAt(day), "b", "a/")
+		n := r.pastOneStep()
+		r.putAll(dueAt(2*day), numbered("a/", n)...)
+		r.wantQuiet()
+		r.goTo(day)
+		s := r.stats()
+		equal(r, "Behind, Due and Blocked", [3]any{s.Behind, s.Due, s.Blocked}, [3]any{false, 1, 1})
+		r.goTo(2 * day)
+		equal(r, "Behind", r.stats().Behind, true)
+		r.wantFires("b")
+		s = r.stats()
+		equal(r, "Behind and Blocked", [2]any{s.Behind, s.Blocked}, [2]any{false, n + 1})
 	}},
 	{"QueriesAndExplainShowIt", func(r *rig) {
 		r.declareAll(owner("a/due", 0, expiry.Orphan), user("a/b/live"), held(user("own")), owner("free", 0, expiry.Orphan))
