@@ -112,7 +112,7 @@ func (x *Index[K, V]) link(slot uint32, r *record[K, V]) {
 	if !r.hasDeadline() {
 		return
 	}
-	if x.order.tree == nil {
+	if x.order.first == nil {
 		x.order.init()
 	}
 	p := position{r.Priority, slot}

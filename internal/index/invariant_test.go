@@ -125,6 +125,8 @@ func (x *Index[K, V]) checkOrder() error {
 	var inTree []item
 	if o.tree != nil {
 		o.tree.Ascend(func(it item) bool { inTree = append(inTree, it); return true })
+	} else if o.first != nil {
+		inTree = []item{{bucket: o.first}}
 	}
 	named := slices.DeleteFunc(slices.Clone(o.buckets), func(b *bucket) bool { return b == nil })
 	if !slices.Equal(inTree, items) || len(named) != len(items) || slices.Contains(o.buckets[:o.lowestFreeID], nil) {

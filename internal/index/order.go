@@ -25,7 +25,7 @@ const (
 // An order is the buckets, and the means to find the one for a position. One
 // tree item a key would be simpler, but is slower than a binary heap.
 type order struct {
-	tree         *btree.BTreeG[item]
+	tree         *btree.BTreeG[item] // nil until there is a second bucket, as are the hints
 	buckets      []*bucket // by id; nil where an id is free
 	lowestFreeID uint32    // no lower id is free
 	first        *bucket
@@ -44,7 +44,6 @@ type item struct {
 }
 
 func (o *order) init() {
-	o.tree = btree.NewG(treeDegree, func(a, b item) bool { return a.lo.less(b.lo) })
 	o.first = o.newBucket(span{hi: end})
 	o.recent = o.first
 }
@@ -117,7 +116,13 @@ func (o *order) tuneHints(b *bucket) {
 // cut ends b at the position at, and returns an empty bucket for the rest of
 // its span. The caller must move there the keys that belong there.
 func (o *order) cut(b *bucket, at position) *bucket {
+	if o.tree == nil {
+		o.tree = btree.NewG(treeDegree, func(a, b item) bool { return a.lo.less(b.lo) })
+		o.tree.ReplaceOrInsert(item{b.lo, b})
+	}
 	upper := o.newBucket(span{at, b.hi})
+	o.tree.ReplaceOrInsert(item{at, upper})
+	o.fitHints()
 	upper.prev, upper.next = b, b.next
 	if b.next != nil {
 		b.next.prev = upper
@@ -136,8 +141,6 @@ func (o *order) newBucket(s span) *bucket {
 	}
 	b.span = s
 	o.assignID(b)
-	o.tree.ReplaceOrInsert(item{b.lo, b})
-	o.fitHints()
 	return b
 }
 

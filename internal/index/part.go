@@ -73,7 +73,7 @@ func newPart(count int, depth uint8) *part {
 // newGroups returns room for count keys and half as many again.
 // Doubling would cost 21 bytes a key at its worst, where this costs 16.
 func newGroups(count int) []group {
-	groups := slices.Grow([]group(nil), count/freshLoad+4)
+	groups := slices.Grow([]group(nil), count/freshLoad+8)
 	return groups[:cap(groups)]
 }
 

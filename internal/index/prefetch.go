@@ -22,6 +22,15 @@ func (x *Index[K, V]) prefetch(words []*uint32) {
 	x.sink += sum
 }
 
+// prefetchEnds loads both ends of each record, which often lie in different cache lines.
+func (x *Index[K, V]) prefetchEnds(records []*record[K, V]) {
+	var sum uint32
+	for _, r := range records {
+		sum += uint32(r.upper) + r.hash
+	}
+	x.sink += sum
+}
+
 // prefetchBucketFields loads the three cache lines of each bucket.
 func (x *Index[K, V]) prefetchBucketFields(buckets []*bucket) {
 	var sum uint32
@@ -34,7 +43,7 @@ func (x *Index[K, V]) prefetchBucketFields(buckets []*bucket) {
 // prefetchSet overlaps the search of the table for hash with that of the order for at.
 func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
 	x.sink += *x.table.homeWord(hash)
-	if at.hasDeadline() && x.order.tree != nil {
+	if at.hasDeadline() && x.order.first != nil {
 		x.sink += *x.order.find(position{Priority: at}).nextPlace()
 	}
 }
@@ -48,18 +57,19 @@ func (x *Index[K, V]) prefetchRecords(changes []change[K], hashes []uint32) {
 	}
 	x.prefetch(words[:len(hashes)])
 
+	var records [queueSize]*record[K, V]
 	for i, hash := range hashes {
 		changes[i].slot = x.table.guessSlot(hash)
-		words[i] = &x.slab.at(changes[i].slot).cell
+		records[i] = x.slab.at(changes[i].slot)
 	}
-	x.prefetch(words[:len(hashes)])
+	x.prefetchEnds(records[:len(hashes)])
 }
 
 // prefetchBuckets loads the buckets that the changes' keys leave and enter, and then
 // their places in the latter, and fills in each change's bucket.
 func (x *Index[K, V]) prefetchBuckets(changes []change[K]) {
 	o := &x.order
-	if o.tree == nil {
+	if o.first == nil {
 		return
 	}
 	var buckets [2 * queueSize]*bucket
@@ -94,12 +104,12 @@ func (x *Index[K, V]) prefetchBuckets(changes []change[K]) {
 
 // prefetchKeys loads the records of b's keys.
 func (x *Index[K, V]) prefetchKeys(b *bucket) {
-	var buf [bucketSize]*uint32
-	words := buf[:0]
+	var buf [bucketSize]*record[K, V]
+	records := buf[:0]
 	for _, slot := range b.keys {
-		words = append(words, &x.slab.at(slot).cell)
+		records = append(records, x.slab.at(slot))
 	}
-	x.prefetch(words)
+	x.prefetchEnds(records)
 }
 
 // prefetchFirst loads what deleting the keys of the first bucket will touch. They are

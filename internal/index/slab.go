@@ -13,6 +13,10 @@ const (
 	// chunkSize records fill whole pages, whatever the size of one.
 	chunkSize = 1024
 
+	// The first chunk starts small, to keep a small Index cheap. It grows in few steps,
+	// since an allocation of a size not lately used costs as much as twenty new keys.
+	firstChunkSize = 32
+
 	// maxSlotsPerKey is how many slots the slab may have for each key. Compacting
 	// sooner would spend a mass expiry moving records that are about to go.
 	maxSlotsPerKey = 3
@@ -24,10 +28,10 @@ const (
 // is half a cache line, and has no pointers for the collector to follow.
 type record[K comparable, V any] struct {
 	Priority
-	cell  uint32 // bucket.id*bucketSize + place in bucket.slots, if it has a deadline
-	hash  uint32
-	value V // not last, where an empty struct would be padded
+	value V
 	key   K
+	cell  uint32 // bucket.id*bucketSize + place in bucket.slots, if it has a deadline
+	hash  uint32 // last, for prefetchEnds
 }
 
 // A slab holds records in chunks, so that it grows without copying them. Slot 0
@@ -47,7 +51,7 @@ func (s *slab[K, V]) at(slot uint32) *record[K, V] {
 // free, so that compaction seldom has to move a key twice.
 func (s *slab[K, V]) alloc() (uint32, *record[K, V]) {
 	if s.size == 0 {
-		s.chunks, s.size = [][]record[K, V]{make([]record[K, V], 4)}, 1
+		s.chunks, s.size = [][]record[K, V]{make([]record[K, V], firstChunkSize)}, 1
 		s.unused.fit(chunkSize)
 	}
 	s.live++
@@ -65,8 +69,7 @@ func (s *slab[K, V]) alloc() (uint32, *record[K, V]) {
 		s.chunks = append(s.chunks, make([]record[K, V], chunkSize))
 		s.unused.fit(len(s.chunks) * chunkSize)
 	case s.size < chunkSize && int(s.size) == len(first):
-		// The first chunk starts small, to keep a small Index cheap.
-		s.chunks[0] = make([]record[K, V], 2*len(first))
+		s.chunks[0] = make([]record[K, V], max(2*len(first), 4*firstChunkSize))
 		copy(s.chunks[0], first)
 	}
 	s.size++
