@@ -42,7 +42,8 @@ func (x *Index[K, V]) prefetchBucketFields(buckets []*bucket) {
 
 // prefetchSet overlaps the search of the table for hash with that of the order for at.
 func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
-	x.sink += *x.table.homeWord(hash)
+	first, last := x.table.searchBounds(hash)
+	x.sink += *first + *last
 	if at.hasDeadline() && x.order.first != nil {
 		x.sink += *x.order.find(position{Priority: at}).nextPlace()
 	}
@@ -51,11 +52,11 @@ func (x *Index[K, V]) prefetchSet(hash uint32, at Priority) {
 // prefetchRecords loads the table entries of the changes' keys and then their
 // records, and fills in each change's slot.
 func (x *Index[K, V]) prefetchRecords(changes []change[K], hashes []uint32) {
-	var words [queueSize]*uint32
+	var words [2 * queueSize]*uint32
 	for i, hash := range hashes {
-		words[i] = x.table.homeWord(hash)
+		words[2*i], words[2*i+1] = x.table.searchBounds(hash)
 	}
-	x.prefetch(words[:len(hashes)])
+	x.prefetch(words[:2*len(hashes)])
 
 	var records [queueSize]*record[K, V]
 	for i, hash := range hashes {
@@ -116,10 +117,11 @@ func (x *Index[K, V]) prefetchKeys(b *bucket) {
 // next to go, whether they expire or are deleted in the order in which they came.
 func (x *Index[K, V]) prefetchFirst() {
 	x.prefetchKeys(x.order.first)
-	var buf [bucketSize]*uint32
+	var buf [2 * bucketSize]*uint32
 	words := buf[:0]
 	for _, slot := range x.order.first.keys {
-		words = append(words, x.table.homeWord(x.slab.at(slot).hash))
+		first, last := x.table.searchBounds(x.slab.at(slot).hash)
+		words = append(words, first, last)
 	}
 	x.prefetch(words)
 }
@@ -133,7 +135,7 @@ func (x *Index[K, V]) prefetchTail() {
 		if r.cell == vacant {
 			continue
 		}
-		words[n] = x.table.homeWord(r.hash)
+		words[n], _ = x.table.searchBounds(r.hash)
 		n++
 		if r.hasDeadline() {
 			words[n] = &x.order.buckets[r.cell/bucketSize].slots[r.cell%bucketSize]
@@ -143,20 +145,27 @@ func (x *Index[K, V]) prefetchTail() {
 	x.prefetch(words[:n])
 }
 
-// homeWord returns a word of the group at which the search for hash starts.
-func (t *table) homeWord(hash uint32) *uint32 {
+// searchBounds returns words of the group at which the search for hash starts, and of
+// the next, by which it has nearly always ended.
+func (t *table) searchBounds(hash uint32) (first, last *uint32) {
 	p := t.part(hash)
-	return &p.groups[p.home(hash)].entries[0].slot
+	i := p.home(hash)
+	return &p.groups[i].entries[0].slot, &p.groups[min(i+1, len(p.groups)-1)].entries[0].slot
 }
 
-// guessSlot returns the slot of a key that has this hash and is in its home group, or 0.
+// guessSlot returns the slot of a key that has this hash, if the first two groups
+// have one, or 0.
 func (t *table) guessSlot(hash uint32) uint32 {
 	p := t.part(hash)
-	g := &p.groups[p.home(hash)]
-	for c := g.matching(hash); c != 0; c = c.rest() {
-		if e := g.entries[c.first()]; e.hash == hash {
-			return e.slot
+	i := p.home(hash)
+	for range 2 {
+		g := &p.groups[i]
+		for c := g.matching(hash); c != 0; c = c.rest() {
+			if e := g.entries[c.first()]; e.hash == hash {
+				return e.slot
+			}
 		}
+		i = p.after(i)
 	}
 	return 0
 }
