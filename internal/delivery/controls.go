@@ -72,7 +72,7 @@ func (s *step) chooseTask() {
 	}
 	if task := s.t.NextTask(); task != nil {
 		consider(task, task.At)
-		s.behind = due != nil && due.Kind != record.SetAside
+		s.behind = due != nil && due.Kind != record.SetAside || s.t.RescueIsPutOff(task)
 	}
 	if s.t.Watched() && s.d.patrolIsDue() {
 		consider(&patrol, s.dueBy)

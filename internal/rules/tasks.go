@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/record"
@@ -62,6 +63,21 @@ func (t *Tx) NextTask() *record.Task {
 func (t *Tx) Behind() bool {
 	task := t.NextTask()
 	return task != nil && !t.now.Before(task.At)
+}
+
+// RescueIsPutOff reports whether a task that may rescue an owner has met a lock and been given
+// a time, by which it now waits behind the first task or is the first.
+func (t *Tx) RescueIsPutOff(first *record.Task) bool {
+	return !t.now.Before(first.At) && slices.ContainsFunc(t.timedTasks(notesPage), func(n driver.Note) bool {
+		var task record.Task
+		t.decodeNote(n, &task)
+		return task.Kind == record.Revise || task.Kind == record.Unwind || task.Kind == record.Untrack
+	})
+}
+
+// timedTasks returns the first n tasks that have a time, and are due.
+func (t *Tx) timedTasks(n int) []driver.Note {
+	return t.store.Notes((&record.Task{At: record.First}).Name(), (&record.Task{At: t.now.Add(1)}).Name(), n)
 }
 
 // TaskHint returns the hint for a piece of a task. Like a step, it obeys the controls
@@ -162,8 +178,7 @@ func (t *Tx) requeue(task *record.Task) {
 	t.endTask(task)
 	later := *task
 	later.At = record.Instant{} // a time is given only when it must be: the clock may be wrong
-	timed := t.store.Notes((&record.Task{At: record.First}).Name(), (&record.Task{At: t.now.Add(1)}).Name(), 1)
-	if len(timed) > 0 {
+	if len(t.timedTasks(1)) > 0 {
 		later.At = t.now
 	}
 	t.addTask(later)

@@ -101,6 +101,36 @@ func TestANewKeepDoesNotCountOnAMemberThatAnOpenTransactionRemoves(t *testing.T)
 	c.wantCount("db/", 0)
 }
 
+// drainingOwner sets up an owner of the class "c" that is draining, with a child that is too,
+// and a grandchild that is due. Delivery is not running.
+func (c *cluster) drainingOwner() {
+	c.t.Helper()
+	ctx, never := c.t.Context(), retention.Never()
+	c.define(1, overdue, 0)
+	must(c.t, errors.Join(c.Put(ctx, object{Key: "owner", Class: "c"}),
+		c.Put(ctx, object{Key: "child", Policy: never, Owners: []string{"owner"}}),
+		c.Put(ctx, object{Key: "grandchild", Policy: never, Owners: []string{"child"}, Holds: []string{"h"}})))
+	_, err := c.RunDue(ctx)
+	must(c.t, errors.Join(err, c.Release(ctx, "grandchild", "h")))
+}
+
+func TestAnOpenTransactionThatHasADrainingOwnerHoldsUpNoRevisionAndLosesNoDescendant(t *testing.T) {
+	t.Parallel()
+	effort.OnlyLong(t) // RunDue tries for a second to get the owner
+	c := newCluster(t)
+	c.drainingOwner()
+	ctx, tx := c.begin(pgx.ReadCommitted)
+	must(t, c.Hold(ctx, "owner", "h"))
+	c.define(2, retention.Never(), 0)
+	must(t, c.HoldPrefix(t.Context(), "other/", "h")) // whose task comes between those that are put off
+	eventually(t, "the revision's wait to end", func() bool { return c.stats().Pauses == 0 })
+	_, err := c.RunDue(t.Context())
+	must(t, errors.Join(err, tx.Commit(ctx)))
+	c.start(1)
+	eventually(t, "all to be rescued", func() bool { s := c.stats(); return s.Live == s.Objects && !s.Behind })
+	c.wantCount("grandchild", 0)
+}
+
 // In each round a group has a good member, and two newer ones that are removed at once on
 // different replicas, while a third puts an older one. Neither Remove may count on the
 // member that the other takes.
