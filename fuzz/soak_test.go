@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/effort"
@@ -22,7 +24,7 @@ const soakWorkers = 4
 
 // A soakSample is what the process holds at one time.
 type soakSample struct {
-	Heap, File              int64 // bytes
+	Heap, File, Data        int64 // bytes; Data is what the file's keys and values take
 	Goroutines, Descriptors int
 }
 
@@ -46,14 +48,39 @@ func soakMeasure(t *testing.T, path string) soakSample {
 	return s
 }
 
+// soakData returns the Data of a bolt file that nothing is writing to. It reads a copy,
+// since the file is locked.
+func soakData(t *testing.T, path string) (size int64) {
+	if path == "" {
+		return 0
+	}
+	data, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path+".copy", data, 0o600))
+	db, err := bbolt.Open(path+".copy", 0o600, &bbolt.Options{ReadOnly: true})
+	must(t, err)
+	defer db.Close()
+	must(t, db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
+			size += int64(b.Stats().LeafInuse)
+			return nil
+		})
+	}))
+	return size
+}
+
+// soakFileSlack allows for the pages that a slow reader keeps from being used again. How
+// many those are depends on how goroutines interleave.
+const soakFileSlack = 512 << 10
+
 // soakWantFlat checks that no sample exceeds the first by more than slack. A bolt
-// file grows by doubling, and may do so once.
+// file, and the data in it, may also double.
 func soakWantFlat(t *testing.T, samples []soakSample, slack soakSample) {
 	t.Helper()
 	first := samples[0]
 	for i, s := range samples {
 		t.Logf("sample %d: %+v", i, s)
-		if s.Heap > first.Heap+slack.Heap || s.File > 2*first.File+slack.File ||
+		if s.Heap > first.Heap+slack.Heap || s.File > 2*first.File+slack.File || s.Data > 2*first.Data ||
 			s.Goroutines > first.Goroutines+slack.Goroutines || s.Descriptors > first.Descriptors+slack.Descriptors {
 			t.Errorf("sample %d has grown from %+v", i, first)
 		}
@@ -120,7 +147,7 @@ func (s *soakTimers) wantAllDelivered() {
 }
 
 func TestTenYearsOfChurnLeaveNothingBehind(t *testing.T) {
-	inMemory := orSoak(effort.Pick(15*day, 15*day, 5*day), time.Hour)
+	inMemory := orSoak(effort.Pick(30*day, 30*day, 5*day), time.Hour)
 	onBolt := orSoak(effort.Pick(180*day, 180*day, 60*day), day)
 	t.Run("memory", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { soakTenYears(t, inMemory, nil, "") })
@@ -158,9 +185,11 @@ func soakTenYears(t *testing.T, unit time.Duration, store expiry.Store, path str
 			t.Errorf("at %v, the active version is still %+v", time.Now(), v)
 		}
 		synctest.Wait()
-		samples = append(samples, soakMeasure(t, path))
+		sample := soakMeasure(t, path)
+		sample.Data = soakData(t, path)
+		samples = append(samples, sample)
 	}
-	soakWantFlat(t, samples, soakSample{Heap: 128 << 10, Goroutines: 3 * soakWorkers})
+	soakWantFlat(t, samples, soakSample{Heap: 128 << 10, File: soakFileSlack, Goroutines: 3 * soakWorkers})
 
 	keys.end()
 	c.drain(20+int(10*day/unit), func() { time.Sleep(unit) })
@@ -212,7 +241,7 @@ func TestTenRealMinutesOfLoadLeaveNothingBehind(t *testing.T) {
 		samples = append(samples, soakMeasure(t, s.Path))
 	}
 	load.Wait()
-	soakWantFlat(t, samples, soakSample{Heap: 1 << 20, File: 512 << 10, Goroutines: 4 * soakWorkers})
+	soakWantFlat(t, samples, soakSample{Heap: 1 << 20, File: soakFileSlack, Goroutines: 4 * soakWorkers})
 	timers.wantAllDelivered()
 	t.Logf("%d events in memory, %d on bolt, %d timers", inMemory.delivered, onBolt.delivered, timers.owed)
 }
