@@ -24,7 +24,7 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		retention.Absolute(start.Add(3 * time.Minute)), retention.Since(retention.Enabled, time.Minute),
 		retention.Since(retention.Ready, time.Minute), retention.Idle(retention.Years(7974)),
 	}
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckCostly(t, func(t *rapid.T) {
 		ctx, now := context.Background(), clock.NewManual(start)
 		var engines [2]*expiry.Engine[string]
 		var events [2][]string

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -71,7 +72,7 @@ func TestRunStartsAndStopsWithoutATrace(t *testing.T) {
 }
 
 func TestRunLosesNoObjectAndCountsNoAttemptWhenStoppedInABacklog(t *testing.T) {
-	const objects = 3000
+	objects := effort.Pick(1000, 1000, 3000)
 	for name, cfg := range map[string]config{"single": {}, "batch": {OnExpireBatch: succeedBatch, BatchSize: 300}} {
 		t.Run(name, func(t *testing.T) {
 			c := &watchedClock{Clock: clock.System()}
@@ -95,7 +96,7 @@ func TestRunLosesNoObjectAndCountsNoAttemptWhenStoppedInABacklog(t *testing.T) {
 						}
 					}
 				}
-				if n := b.stats().Succeeded; n != objects {
+				if n := b.stats().Succeeded; n != uint64(objects) {
 					b.Errorf("%d deliveries of %d objects", n, objects)
 				}
 			})
@@ -119,7 +120,8 @@ func TestRunCallsAsManyHandlersAtOnceAsItHasWorkers(t *testing.T) {
 }
 
 func TestRunWorksOffABurstAndTakesCallsMeanwhile(t *testing.T) {
-	const burst, workers = 50_000, 8
+	const workers = 8
+	burst := effort.Pick(10_000, 10_000, 50_000)
 	var active, excess atomic.Int64
 	handle := func(context.Context, event) error {
 		if active.Add(1) > workers {

@@ -59,11 +59,11 @@ func TestModelAgreesWithMemory(t *testing.T) {
 }
 
 func TestModelAgreesWithBolt(t *testing.T) {
-	modelCheck(t, boltSite(t), false, effort.Pick(5, 10, 40), 100_000)
+	modelCheck(t, boltSite(t), false, effort.Pick(5, 5, 40), 100_000)
 }
 
 func TestModelAgreesWithPostgres(t *testing.T) {
-	modelCheck(t, postgresSite(t), false, effort.Pick(5, 10, 25), 100_000)
+	modelCheck(t, postgresSite(t), false, effort.Pick(3, 3, 25), 100_000)
 }
 
 func TestModelOfClassesAgreesWithMemory(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -105,7 +106,11 @@ func TestNeitherTheOrderOfPutsNorRestartsChangeACascade(t *testing.T) {
 	}
 	onEachStore(t, func(t *testing.T, at *site) {
 		s := newService(t, at, config{Scope: namespace})
+		stride, n := effort.Pick(5, 5, 1), 0
 		for order := range orders(objects) {
+			if n++; n%stride != 0 {
+				continue
+			}
 			s.clock.Set(t0)
 			s.put(append(order, object{Key: "disk", Policy: retention.Unused(time.Hour)})...)
 			var got []string

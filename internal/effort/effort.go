@@ -6,7 +6,9 @@
 package effort
 
 import (
+	"flag"
 	"os"
+	"runtime/debug"
 	"testing"
 )
 
@@ -19,6 +21,16 @@ func OnlyLong(t testing.TB) {
 	if !Long() {
 		t.Skip("needs LAPSE_LONG=1")
 	}
+}
+
+// Run is m.Run, with less time spent on collecting garbage, which with the small heap of a
+// test is a sixth of all. Benchmarks, large cases and the race detector keep the default.
+func Run(m *testing.M) int {
+	flag.Parse()
+	if flag.Lookup("test.bench").Value.String() == "" && !Long() && !Race && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+	return m.Run()
 }
 
 // Pick chooses the size of a test by the level.

@@ -168,7 +168,7 @@ func (m *model) check(t *rapid.T) {
 
 func TestIndexAgreesWithASortedSlice(t *testing.T) {
 	reached := map[string]int{}
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckCostly(t, func(t *rapid.T) {
 		m := &model{rows: map[int]row{}, reached: reached, rng: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		bursts := []func(*rapid.T){m.setMany, m.setMany, m.setMany, m.ascend, m.popMany, m.deleteMany}
 		for range 12 {

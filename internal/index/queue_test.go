@@ -96,7 +96,7 @@ func TestQueueTellsApartKeysWithOneHash(t *testing.T) {
 // One Index is given Queue where its twin is given Set. A narrow choice of keys
 // makes queued changes meet, and a wide one makes buckets split and the slab shrink.
 func TestQueueAgreesWithSet(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckCostly(t, func(t *rapid.T) {
 		var x, twin Index[int, int]
 		rng, rank := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), uint64(0)
 		*x.Set(0, time.Time{}, 0), *twin.Set(0, time.Time{}, 0) = 1, 1

@@ -17,7 +17,7 @@ import (
 func TestReferrersAgreeWithAMap(t *testing.T) {
 	const objects = 4 * maxChunk
 	targets := rapid.SampledFrom([][]string{nil, {"a"}, {"b"}, {"a", "b"}})
-	seeded.Check(t, func(rt *rapid.T) {
+	seeded.CheckCostly(t, func(rt *rapid.T) {
 		s := New(clock.NewManual(t0))
 		model := map[uint64]*record.Ties{} // by generation
 		lives := uint64(0)

@@ -191,7 +191,7 @@ func (m *machine) empty(t *rapid.T) {
 }
 
 func TestStoreAgreesWithAMap(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckCostly(t, func(t *rapid.T) {
 		c := clock.NewManual(t0)
 		m := &machine{clock: c, store: New(c), model: map[string]record.Record{}}
 		t.Repeat(map[string]func(*rapid.T){

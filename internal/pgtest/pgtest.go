@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/lapse/lapse/internal/effort"
 	"github.com/lapse/lapse/internal/scratch"
 )
 
@@ -38,7 +39,7 @@ var shared struct {
 //
 // Without it the server goes a moment after the process.
 func Main(m *testing.M) int {
-	code := m.Run()
+	code := effort.Run(m)
 	if shared.server != nil {
 		shared.server.remove()
 	}
@@ -108,11 +109,13 @@ func Connect(t testing.TB, url string, edits ...func(*pgxpool.Config)) *pgxpool.
 }
 
 // Schema returns a name that no schema on the shared server has. A schema of that
-// name is dropped when the test ends.
+// name is dropped when the test ends, unless the whole server goes with this process.
 func Schema(t testing.TB) string {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text())
-	DropLater(t, URL(t), name)
+	if url := URL(t); shared.server == nil {
+		DropLater(t, url, name)
+	}
 	return name
 }
 

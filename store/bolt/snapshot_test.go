@@ -69,7 +69,7 @@ func drawChange(t *rapid.T) func(*txn) error {
 func TestReadsAgreeWithMemoryAndShowACommitOnlyOnceItIsSynced(t *testing.T) {
 	s, ctx, names, checked := open(t, newPath(t)), t.Context(), 0, 0
 	s.db.NoSync = true
-	seeded.Check(t, func(rt *rapid.T) {
+	seeded.CheckCostly(t, func(rt *rapid.T) {
 		names++
 		s.commitTx = (*bbolt.Tx).Commit
 		e := newEngine(t, s, config{Name: fmt.Sprint(names)})

@@ -2,6 +2,8 @@ package repo
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,13 +37,15 @@ func buildAndRun(t *testing.T, name, source string, command ...string) string {
 	}
 	// The file lies outside the module, so it cannot import internal packages, but
 	// it is built from here, so its imports come from this checkout.
-	dir := t.TempDir()
-	file, binary := filepath.Join(dir, name), filepath.Join(dir, "program.exe")
-	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
+	// An overlay shows it under the same path in every run, so that it is compiled once.
+	dir, file := t.TempDir(), filepath.Join(os.TempDir(), "lapse_"+name)
+	actual, overlay, binary := filepath.Join(dir, name), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "program.exe")
+	paths, err := json.Marshal(map[string]any{"Replace": map[string]string{file: actual}})
+	if err := errors.Join(err, os.WriteFile(actual, []byte(source), 0o600), os.WriteFile(overlay, paths, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	publicPackages(t) // so that a change to the library runs this test again
-	if out, err := exec.CommandContext(t.Context(), "go", append(command, "-ldflags=-s -w", "-o", binary, file)...).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", append(command, "-ldflags=-s -w", "-overlay", overlay, "-o", binary, file)...).CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", command[0], err, out)
 	}
 

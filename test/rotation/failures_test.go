@@ -49,6 +49,7 @@ var failureCases = []testCase{
 		equal(r, "OldestDue", s.OldestDue, at(15*day))
 	}},
 	{"GenerateIsRetriedWithTheSameRequestWhileTheActiveVersionStays", func(r *rig) {
+		r.manyCommits()
 		r.eachFailure(func(r *rig, fail func() error) {
 			r.define(monthly)
 			r.onGenerate = func(context.Context, rotation.Request) error { return fail() }
