@@ -103,7 +103,7 @@ const (
 
 // declare converts o for the rules, and checks it.
 func (e *Engine[V]) declare(o *Object[V], to *rules.Object) error {
-	*to = rules.Object{Key: o.Key, Policy: o.Policy, Marks: o.Marks, Class: o.Class, Group: o.Group}
+	to.Key, to.Policy, to.Marks, to.Class, to.Group, to.Ties = o.Key, o.Policy, o.Marks, o.Class, o.Group, nil
 	if !o.NotBefore.IsZero() || len(o.Holds)+len(o.Stages)+len(o.Owners)+len(o.Uses) > 0 || o.Cascade != DependentsFirst {
 		to.Ties = &rules.Ties{
 			NotBefore: o.NotBefore,

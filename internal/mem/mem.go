@@ -34,7 +34,11 @@ type Store struct {
 }
 
 // New returns an empty Store that takes the time from c.
-func New(c clock.Clock) *Store { return &Store{clock: c, notes: newNotes(), cohorts: make(cohorts)} }
+func New(c clock.Clock) *Store {
+	s := &Store{clock: c, notes: newNotes(), cohorts: make(cohorts)}
+	s.records.Prepare()
+	return s
+}
 
 // Traits implements [driver.Backend].
 func (s *Store) Traits() driver.Traits { return driver.Traits{StepSize: 256} }
