@@ -30,7 +30,7 @@ func decode(r *Record, data []byte) error {
 	if n < 1 {
 		return errors.New("it is cut short")
 	}
-	sealed := binary.BigEndian.Uint32(data[n:]) == checksum(r.Key, data[:n])
+	sealed := binary.BigEndian.Uint32(data[n:]) == checksum([]byte(r.Key), data[:n])
 	switch {
 	case data[0] > Version && (sealed || data[0] <= lastPlausibleVersion):
 		return fmt.Errorf("it is damaged, or %w: its format %d is newer than this release's %d", ErrNewer, data[0], Version)

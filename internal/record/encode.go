@@ -11,8 +11,8 @@ const Version = 2
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // checksum covers the key too, so that a record is valid under no other.
-func checksum(key string, body []byte) uint32 {
-	return crc32.Update(crc32.Checksum([]byte(key), castagnoli), castagnoli, body)
+func checksum(key, body []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, body)
 }
 
 // Append appends the stored form of r to dst. The value of r is a []byte, or nil.
@@ -41,7 +41,7 @@ func Append(dst []byte, r *Record) []byte {
 		w.buf[len(dst)] = 2
 		w.buf = appendAdditions(w.buf, r)
 	}
-	return binary.BigEndian.AppendUint32(w.buf, checksum(r.Key, w.buf[len(dst):]))
+	return binary.BigEndian.AppendUint32(w.buf, checksum([]byte(r.Key), w.buf[len(dst):]))
 }
 
 type writer struct{ buf []byte }

@@ -132,9 +132,7 @@ func text[S ~string](c *coder, tag uint64, s *S) {
 		contents, _ := c.next(tag)
 		*s = S(contents)
 	} else if *s != "" {
-		start := c.open(tag)
-		c.buf = append(c.buf, *s...)
-		c.close(start)
+		c.buf = append(binary.AppendUvarint(binary.AppendUvarint(c.buf, tag), uint64(len(*s))), *s...)
 	}
 }
 
@@ -248,7 +246,7 @@ func EncodeNote(name string, n Note) []byte {
 	defer coders.Put(c)
 	c.buf = append(c.buf[:0], name...) // for the checksum, which covers it
 	n.fields(c)
-	c.buf = binary.BigEndian.AppendUint32(c.buf, checksum("", c.buf))
+	c.buf = binary.BigEndian.AppendUint32(c.buf, checksum(nil, c.buf))
 	return bytes.Clone(c.buf[len(name):])
 }
 
@@ -261,12 +259,18 @@ func DecodeNote(name string, data []byte, n Note) error {
 	if data == nil {
 		return nil
 	}
-	c := coder{reading: true}
-	if size := len(data) - crc32.Size; size < 0 || binary.BigEndian.Uint32(data[size:]) != checksum(name, data[:size]) {
+	c := coders.Get().(*coder)
+	own := append(c.buf[:0], name...)
+	defer func() {
+		c.reading, c.buf, c.err = false, own, nil
+		coders.Put(c)
+	}()
+	c.reading = true
+	if size := len(data) - crc32.Size; size < 0 || binary.BigEndian.Uint32(data[size:]) != checksum(own, data[:size]) {
 		c.fail(errChecksum)
 	} else {
 		c.buf = data[:size]
-		n.fields(&c)
+		n.fields(c)
 	}
 	if err := c.end(); err != nil {
 		return fmt.Errorf("the stored note %.60q cannot be read: %w", name, err)

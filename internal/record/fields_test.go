@@ -35,7 +35,7 @@ func (s *sample) fields(c *coder) {
 
 // noteOf returns the stored form of the note "n" with the given fields.
 func noteOf(fields string) []byte {
-	return binary.BigEndian.AppendUint32([]byte(fields), checksum("n", []byte(fields)))
+	return binary.BigEndian.AppendUint32([]byte(fields), checksum([]byte("n"), []byte(fields)))
 }
 
 func TestFieldsOfEveryKindAndLengthReadBack(t *testing.T) {

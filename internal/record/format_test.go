@@ -153,7 +153,7 @@ func TestDamageIsNeverMisread(t *testing.T) {
 }
 
 func sealed(key string, body []byte) []byte {
-	return binary.BigEndian.AppendUint32(bytes.Clone(body), checksum(key, body))
+	return binary.BigEndian.AppendUint32(bytes.Clone(body), checksum([]byte(key), body))
 }
 
 func TestAValidChecksumDoesNotExcuseTheRest(t *testing.T) {

@@ -141,9 +141,10 @@ func findAllowance(all []record.Allowance, r *record.Record, wholeOnly bool) int
 type counts struct {
 	seized     bool
 	allowances []record.Allowance
-	drawn      bool         // on the allowances
-	tallies    []classTally // those that have been added to
-	last       func()       // takes back the count of an event whose claim may meet a lock
+	drawn      bool          // on the allowances
+	tallies    []classTally  // those that have been read
+	room       [1]classTally // for the first of those
+	last       func()        // takes back the count of an event whose claim may meet a lock
 }
 
 type classTally struct {
@@ -159,15 +160,14 @@ func (t *Tx) allowances() []record.Allowance {
 	return t.counts.allowances
 }
 
-// storedTally returns that of a brake, in the period that is running. If none is, the next
+// readTally fills in that of a brake, in the period that is running. If none is, the next
 // event starts one.
-func (t *Tx) storedTally(class string, b record.Brake) (tally record.Tally) {
-	t.readNote(record.Tallies+class, &tally)
+func (t *Tx) readTally(class string, b record.Brake, tally *record.Tally) {
+	t.readNote(record.Tallies+class, tally)
 	if tally.Since.IsZero() || tally.Since.Add(b.Per).Reached(t.now) {
-		return record.Tally{Since: t.now}
+		*tally = record.Tally{Since: t.now}
 	}
 	tally.Since = record.Sooner(tally.Since, t.now) // in case the clock has stepped back
-	return tally
 }
 
 // Braked reports whether any event may have to be counted.
@@ -234,6 +234,7 @@ func (t *Tx) seizeCounts() bool {
 		return false
 	}
 	t.counts = &counts{seized: true, allowances: t.readAllowances()}
+	t.counts.tallies = t.counts.room[:0]
 	return true
 }
 
@@ -259,13 +260,13 @@ func (t *Tx) count(r *record.Record, class string, brake record.Brake, tripped b
 
 func (t *Tx) addToTally(r *record.Record, class string, brake record.Brake) Admission {
 	c := t.counts
-	i := slices.IndexFunc(c.tallies, func(known classTally) bool { return known.class == class })
-	if i < 0 {
-		tally := t.storedTally(class, brake)
-		if tally.Events >= brake.Max {
-			return MustTrip
-		}
-		i, c.tallies = len(c.tallies), append(c.tallies, classTally{tally, class})
+	i := 0
+	for i < len(c.tallies) && c.tallies[i].class != class {
+		i++
+	}
+	if i == len(c.tallies) {
+		c.tallies = append(c.tallies, classTally{class: class})
+		t.readTally(class, brake, &c.tallies[i].Tally)
 	}
 	if c.tallies[i].Events >= brake.Max {
 		return MustTrip

@@ -30,6 +30,7 @@ type LookAhead struct {
 	after      uint64          // the last generation of those
 	allowances []record.Allowance
 	brakes     map[string]*Trip // by class
+	lastBrake  *Trip            // the one of those that was last added to
 }
 
 // NewLookAhead begins one for what wakes by the given time, for the sake of the
@@ -180,15 +181,25 @@ func (t *Tx) addUp(a *LookAhead, r *record.Record, n int) {
 		if brake.Max == 0 {
 			continue
 		}
-		sum := a.brakes[class]
-		if sum == nil {
-			sum = &Trip{Class: class, Brake: brake, Left: max(brake.Max-t.storedTally(class, brake).Events, 0)}
-			a.brakes[class] = sum
-		}
+		sum := t.sumOf(a, class, brake)
 		sum.Due++
 		if sum.Due == sum.Left+1 {
 			a.Trips = append(a.Trips, *sum)
 			a.Done = a.Done || class == "" // that pauses all
 		}
 	}
+}
+
+// sumOf returns what a has added up for a brake.
+func (t *Tx) sumOf(a *LookAhead, class string, brake record.Brake) *Trip {
+	if a.lastBrake != nil && a.lastBrake.Class == class {
+		return a.lastBrake
+	}
+	if a.brakes[class] == nil {
+		var tally record.Tally
+		t.readTally(class, brake, &tally)
+		a.brakes[class] = &Trip{Class: class, Brake: brake, Left: max(brake.Max-tally.Events, 0)}
+	}
+	a.lastBrake = a.brakes[class]
+	return a.lastBrake
 }
