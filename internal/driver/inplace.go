@@ -11,9 +11,10 @@ type InPlace interface {
 	// FirstPlain returns the first record in order of Wake if that is plain, or else nil.
 	FirstPlain() *record.Record
 
-	// AscendPlain passes visit the records in order of Wake, from the given position on,
-	// until one is not plain or visit returns false.
-	AscendPlain(from record.Position, visit func(*record.Record) bool)
+	// VisitPlain visits, in any order, the first few hundred records from the given position
+	// on that wake by the given time, and returns the position after them. They have only their
+	// Key and Tied. It reports false, and visits none, if there are none or one is not plain.
+	VisitPlain(from record.Position, by record.Instant, visit func(*record.Record)) (next record.Position, ok bool)
 
 	// Expiring returns the record under key if its OnExpire is running, or else nil.
 	Expiring(key string) *record.Record

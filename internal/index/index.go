@@ -24,6 +24,7 @@ package index
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -170,6 +171,37 @@ func (x *Index[K, V]) Ascend(deadline time.Time, rank uint64, yield func(key K, 
 		}
 		from = w.hi
 	}
+}
+
+// Stretch visits the first few hundred keys from one priority through another, and returns
+// the last of their priorities. It visits them in no particular order, which spares it the
+// sort of Ascend. It reports false, and visits none, if there are none or ok refuses one.
+func (x *Index[K, V]) Stretch(from, through Priority, ok func(*V) bool, visit func(K, *V)) (last Priority, visited bool) {
+	if x.flush(); x.order.tree == nil {
+		return last, false
+	}
+	var found [bucketSize]*record[K, V]
+	records := found[:0]
+	lo, hi := position{from, 0}, position{through, math.MaxUint32}
+	for at := lo; len(records) == 0 && at.less(hi); {
+		b := x.order.find(at)
+		x.prefetchKeys(b)
+		for _, slot := range b.keys {
+			if p := x.position(slot); !p.less(lo) && p.less(hi) {
+				records = append(records, x.slab.at(slot))
+			}
+		}
+		at = b.hi
+	}
+	if len(records) == 0 || slices.ContainsFunc(records, func(r *record[K, V]) bool { return !ok(&r.value) }) {
+		return last, false
+	}
+	for _, r := range records {
+		if visit(r.key, &r.value); (position{Priority: last}).less(position{Priority: r.Priority}) {
+			last = r.Priority
+		}
+	}
+	return last, true
 }
 
 // Scan visits one page of all the keys, in no particular order, and returns the cursor

@@ -49,8 +49,8 @@ func (s *Store) copyAll() (notes []driver.Note, records []copied, lastID uint64)
 			if x := e.own(); x != nil { // which the store changes in place
 				own := *x
 				c.extra = &own
-			} else if cohort := e.cohort(); cohort != nil {
-				cohort.plainTies() // so that unpack need only read them
+			} else {
+				e.plainTies() // so that unpack need only read them
 			}
 			records = append(records, c)
 		})

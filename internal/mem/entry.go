@@ -86,11 +86,8 @@ func (e *entry) unpack(r *record.Record, wake time.Time, rank uint64) {
 		r.Generation, r.Marks.Named, r.Tied, r.Delivery, r.Schedule = x.generation, x.named, x.ties, x.delivery, x.schedule
 		return
 	}
-	r.Generation = rank
-	r.Schedule.SetRegular(record.At(wake))
-	if c := e.cohort(); c != nil {
-		r.Tied = c.plainTies()
-	}
+	r.Generation, r.Tied = rank, e.plainTies()
+	r.SetRegular(record.At(wake))
 }
 
 // regular reports whether e's schedule follows from its Wake.

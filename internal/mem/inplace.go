@@ -1,8 +1,6 @@
 package mem
 
 import (
-	"time"
-
 	"github.com/lapse/lapse/internal/index"
 	"github.com/lapse/lapse/internal/record"
 )
@@ -15,36 +13,26 @@ type lent struct {
 	ref index.Ref[string, entry]
 }
 
-// lendPlain returns e's record, or nil if that is not plain.
-func (s *source) lendPlain(key string, e *entry, wake time.Time, rank uint64) *record.Record {
-	if !e.isPlain() {
-		return nil
-	}
-	r := &s.lent.Record
-	r.Tied = nil
-	if c := e.cohort(); c != nil {
-		r.Tied = c.plainTies()
-	}
-	r.Key, r.Generation, r.Value, r.Policy = key, rank, e.value, e.policy
-	r.SetRegular(record.At(wake))
-	return r
-}
-
 func (s *source) FirstPlain() *record.Record {
 	ref := s.records.First()
-	if !ref.Found() {
+	if !ref.Found() || !ref.Value().isPlain() {
 		return nil
 	}
-	s.lent.ref, s.lent.Delivery = ref, record.Delivery{}
-	return s.lendPlain(ref.Key(), ref.Value(), ref.Priority().Deadline(), ref.Priority().Rank())
+	e, r := ref.Value(), &s.lent
+	r.ref, r.Key, r.Generation, r.Value, r.Policy = ref, ref.Key(), ref.Priority().Rank(), e.value, e.policy
+	r.Tied, r.Delivery = e.plainTies(), record.Delivery{}
+	r.SetRegular(wakeOf(ref))
+	return &r.Record
 }
 
-func (s *source) AscendPlain(from record.Position, visit func(*record.Record) bool) {
-	s.lent.Delivery = record.Delivery{}
-	s.ascend(from, func(key string, e *entry, wake time.Time, rank uint64) bool {
-		r := s.lendPlain(key, e, wake, rank)
-		return r != nil && visit(r)
+func (s *source) VisitPlain(from record.Position, by record.Instant, visit func(*record.Record)) (next record.Position, ok bool) {
+	s.lent = lent{}
+	first, through := index.NewPriority(from.At.Time(), from.Generation), index.NewPriority(by.Time(), maxRank)
+	last, ok := s.records.Stretch(first, through, (*entry).isPlain, func(key string, e *entry) {
+		s.lent.Key, s.lent.Tied = key, e.plainTies()
+		visit(&s.lent.Record)
 	})
+	return record.Position{At: record.At(last.Deadline()), Generation: last.Rank() + 1}, ok
 }
 
 func (s *source) SaveClaim() {

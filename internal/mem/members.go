@@ -87,8 +87,12 @@ func (c *cohort) has(m *record.Member) bool {
 	return c.edition == m.Edition && c.class == m.Class
 }
 
-// plainTies returns the ties of c's plain members.
-func (c *cohort) plainTies() *record.Ties {
+// plainTies returns the ties of e, which is plain.
+func (e *entry) plainTies() *record.Ties {
+	c := e.cohort()
+	if c == nil {
+		return nil
+	}
 	if c.shared.ties == nil {
 		c.shared.ties = record.PlainTies(c.class, c.edition)
 	}

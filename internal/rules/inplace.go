@@ -18,17 +18,16 @@ func (t *Tx) inPlace() driver.InPlace {
 	return t.store.InPlace()
 }
 
-// onlyBraked reports whether r, which is plain, has woken by the given time, and no control
-// but a brake has a say in its expiry.
-func (t *Tx) onlyBraked(r *record.Record, by record.Instant) bool {
-	return r.Wake.Reached(by) && (!t.Controlled() || len(t.header.Pauses) == 0 && t.asideOf(r).Kind == 0)
+// setsAside reports whether a control would set r aside.
+func (t *Tx) setsAside(r *record.Record) bool {
+	return (t.HasPrefixHolds() || t.header.PausedClasses > 0) && t.asideOf(r).Kind != 0
 }
 
 // FirstPlain returns the first record in the queue if ClaimPlain may follow, once a brake
 // has admitted it. Otherwise it returns nil.
 func (t *Tx) FirstPlain(by record.Instant) *record.Record {
-	if store := t.inPlace(); store != nil {
-		if r := store.FirstPlain(); r != nil && t.onlyBraked(r, by) {
+	if store := t.inPlace(); store != nil && len(t.header.Pauses) == 0 {
+		if r := store.FirstPlain(); r != nil && r.Wake.Reached(by) && !t.setsAside(r) {
 			return r
 		}
 	}
@@ -60,24 +59,27 @@ func (t *Tx) settlePlain(res *Result) bool {
 	return true
 }
 
-// plainPage is how many plain records a look-ahead reads while other calls wait.
-const plainPage = 4096
+// plainStretches is how many times a look-ahead visits plain records while other calls wait.
+const plainStretches = 16
 
-// lookAheadPlain takes a past the plain records that come next, and reports whether it has
-// read a page of them or is done.
+// lookAheadPlain takes a past the plain records that come next, and reports whether that is
+// enough for one page.
 func (t *Tx) lookAheadPlain(a *LookAhead) bool {
-	store, left := t.inPlace(), plainPage
-	if store == nil {
+	store := t.inPlace()
+	if store == nil || len(t.header.Pauses) > 0 {
 		return false
 	}
-	store.AscendPlain(a.from, func(r *record.Record) bool {
-		if !t.onlyBraked(r, a.until) || r.Tied != nil && t.isTripped(r) {
+	visit := func(r *record.Record) {
+		if !t.setsAside(r) && (r.Tied == nil || !t.isTripped(r)) {
+			t.addUp(a, r, 1)
+		}
+	}
+	for i := 0; i < plainStretches && !a.Done; i++ {
+		next, ok := store.VisitPlain(a.from, a.until, visit)
+		if !ok {
 			return false
 		}
-		t.addUp(a, r, 1)
-		a.from.At, a.from.Generation = r.Wake, r.Generation+1
-		left--
-		return left > 0 && !a.Done
-	})
-	return left == 0 || a.Done
+		a.from = next
+	}
+	return true
 }
