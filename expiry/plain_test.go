@@ -3,6 +3,7 @@ package expiry_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-// An Engine without a Store edits plain objects in place. One that is given the same
+// An Engine without a Store edits and delivers plain objects in place. One that is given the same
 // memory as its Store takes every call through a transaction.
 func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -31,6 +32,9 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		for i := range engines {
 			cfg := expiry.Config[string]{Clock: now, OnExpire: func(_ context.Context, ev expiry.Event[string]) error {
 				events[i] = append(events[i], fmt.Sprint(ev))
+				if strings.HasSuffix(ev.Value, "7") && ev.Attempt == 1 {
+					return expiry.Snooze(time.Second)
+				}
 				return nil
 			}}
 			if i == 1 {
@@ -42,9 +46,9 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		for step := range 40 {
+		for step := range 60 {
 			key, p := rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "key"), rapid.SampledFrom(policies).Draw(t, "policy")
-			call, class := rapid.IntRange(0, 14).Draw(t, "call"), rapid.SampledFrom([]string{"x", "x", "y"}).Draw(t, "class")
+			call, class := rapid.IntRange(0, 20).Draw(t, "call"), rapid.SampledFrom([]string{"x", "x", "y"}).Draw(t, "class")
 			contents := expiry.Class{Name: class, Revision: step + 1, Policy: p, Wait: time.Second}
 			switch rapid.IntRange(0, 5).Draw(t, "contents") {
 			case 0:
@@ -65,7 +69,7 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 					answer = e.Remove(ctx, key)
 				case 5:
 					answer = fmt.Sprint(e.Hold(ctx, key, "h"), e.Release(ctx, key, "h"), e.Mark(ctx, key, retention.Ready))
-				case 6:
+				case 6, 19, 20:
 					answer = fmt.Sprint(e.RunDue(ctx))
 				case 7:
 					answer = e.SetJournal(ctx, retention.Never())
@@ -77,11 +81,18 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 					answer = e.Put(ctx, expiry.Object[string]{Key: key, Value: fmt.Sprint(step), Class: class})
 				case 14:
 					answer = e.Undefine(ctx, class)
+				case 15:
+					answer = e.SetBrake(ctx, expiry.Brake{Max: step % 4, Per: time.Minute})
+				case 16:
+					answer = e.Allow(ctx, expiry.Allowance{Prefix: key, N: 1, Until: now.Now().Add(time.Hour)})
+				case 17:
+					answer = e.PauseClass(ctx, class, "audit")
+				case 18:
+					answer = fmt.Sprint(e.Resume(ctx, expiry.BrakePause), e.ResumeClass(ctx, class, "audit"))
 				}
-				stats, err := e.Stats(ctx)
-				saw[i] = fmt.Sprint(answer, stats, err, events[i])
+				saw[i] = fmt.Sprint(answer, events[i]) + fmt.Sprint(e.Stats(ctx)) + fmt.Sprint(e.Controls(ctx))
 				for entry, err := range e.Journal(ctx, expiry.JournalQuery{}) {
-					saw[i] += fmt.Sprint(entry.Action, entry.Key, err)
+					saw[i] += fmt.Sprint(entry.Action, entry.Key, entry.Class, entry.Cause, entry.Policy, entry.Deadline, err)
 				}
 				for _, q := range []expiry.Query{{ByKey: true}, {Class: class}} {
 					for s, err := range e.List(ctx, q) {

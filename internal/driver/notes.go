@@ -105,10 +105,11 @@ func (t *Tx) Seize(name string) (ok bool) {
 	return ok
 }
 
-// NoteChanges returns what the store must write or delete, in order of name.
+// NoteChanges returns what the store must write or delete, in order of name. The list is
+// good until End.
 func (t *Tx) NoteChanges() []Note {
-	if len(t.notes.all) == 0 {
-		return nil
+	if slices.IsSortedFunc(t.notes.all, compareNames) {
+		return t.notes.all
 	}
 	changes := slices.Clone(t.notes.all)
 	slices.SortFunc(changes, compareNames)

@@ -3,6 +3,7 @@ package mem
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (s *Store) Dump(ctx context.Context, v driver.Visitor) (lastID uint64, err 
 func (s *Store) copyAll() (notes []driver.Note, records []copied, lastID uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	notes, _ = (*source)(s).Notes("", driver.AfterAllNotes, s.notes.values.Len())
+	notes, _ = (*source)(s).Notes("", driver.AfterAllNotes, math.MaxInt)
 	records = make([]copied, 0, s.records.Len())
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.records.Scan(cursor, func(key string, e *entry, wake time.Time, rank uint64) {

@@ -82,16 +82,16 @@ func TestReferrersKeepChunksSmallAndGiveRoomBack(t *testing.T) {
 	for name, every := range map[string]uint64{"sparse": 100, "one left": n} {
 		var rs referrers
 		for g := range uint64(n) {
-			rs.add(driver.Referrer{Generation: g})
+			rs.insert(searchReferrers(rs, g), driver.Referrer{Generation: g})
 		}
 		for g := range uint64(n) {
 			if g%every != 0 {
-				rs.remove(g)
+				rs.delete(searchReferrers(rs, g))
 			}
 		}
 		room := cap(rs)
 		for _, chunk := range rs {
-			if room += cap(chunk); len(chunk) == 0 || len(chunk) >= maxChunk {
+			if room += cap(chunk); len(chunk) == 0 || len(chunk) > maxChunk {
 				t.Errorf("%s: a chunk holds %d", name, len(chunk))
 			}
 		}

@@ -35,7 +35,7 @@ type Store struct {
 
 // New returns an empty Store that takes the time from c.
 func New(c clock.Clock) *Store {
-	s := &Store{clock: c, notes: newNotes(), cohorts: make(cohorts)}
+	s := &Store{clock: c, cohorts: make(cohorts)}
 	s.records.Prepare()
 	return s
 }

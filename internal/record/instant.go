@@ -42,7 +42,10 @@ func (i Instant) IsZero() bool { return i == Instant{} }
 func (i Instant) InRange() bool { return !i.Before(First) && !Last.Before(i) }
 
 // Add returns i+d.
-func (i Instant) Add(d time.Duration) Instant { return At(i.Time().Add(d)) }
+func (i Instant) Add(d time.Duration) Instant {
+	nsec := int64(i.Nsec) + int64(d%time.Second) + 1e9 // above zero, whatever the sign of d
+	return Instant{Sec: i.Sec + int64(d/time.Second) + nsec/1e9 - 1, Nsec: int32(nsec % 1e9)}
+}
 
 // Before reports whether i precedes j. Here none precedes every instant.
 func (i Instant) Before(j Instant) bool {

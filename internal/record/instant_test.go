@@ -23,8 +23,10 @@ func TestInstantsKeepTimesAndTheirOrder(t *testing.T) {
 		if i.Time() != a.UTC() || !i.InRange() || i.IsZero() {
 			t.Errorf("At(%v) = %v, in range: %v", a, i, i.InRange())
 		}
-		if got, want := i.Add(math.MaxInt64), At(a.Add(math.MaxInt64)); got != want {
-			t.Errorf("%v plus the longest Duration = %v, want %v", i, got, want)
+		for _, d := range []time.Duration{math.MinInt64, -time.Second - 1, -time.Second, -1, 0, 1, time.Second - 1, math.MaxInt64} {
+			if got, want := i.Add(d), At(a.Add(d)); got != want || got.UnixMicro() != a.Add(d).UnixMicro() {
+				t.Errorf("%v plus %v = %v, or %d µs, want %v", i, d, got, got.UnixMicro(), want)
+			}
 		}
 		for n, b := range ascending {
 			j := At(b)

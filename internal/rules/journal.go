@@ -195,11 +195,11 @@ func (t *Tx) writeJournal() {
 // WritePage stores a page of the journal, and when to remove it.
 func (t *Tx) WritePage(page *record.JournalPage) {
 	name := page.Name()
-	t.writeNote(name, page)
 	if !page.End.IsZero() {
 		t.writePointer(page.EndName(), name)
 		t.noteDuty(page.End)
 	}
+	t.writeNote(name, page)
 }
 
 // HasPendingPages reports whether any page waits for a number.

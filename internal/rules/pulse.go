@@ -81,15 +81,22 @@ type pulse struct {
 }
 
 func (t *Tx) lastPulse() record.Instant {
+	if t.pulse == nil {
+		t.pulse = t.readPulse()
+	}
+	return t.pulse.At
+}
+
+func (t *Tx) readPulse() *pulse {
 	stored := t.store.Note(record.PulseNote)
 	if last := t.rules.lastPulse.Load(); last != nil && bytes.Equal(last.stored, stored) {
-		return last.At
+		return last
 	}
 	p := &pulse{stored: stored}
 	if t.readNote(record.PulseNote, &p.Pulse) || stored == nil {
 		t.rules.lastPulse.Store(p)
 	}
-	return p.At
+	return p
 }
 
 // writePulse does nothing if another replica is at it.
@@ -97,10 +104,11 @@ func (t *Tx) writePulse() {
 	if !t.store.Seize(record.PulseNote) {
 		return
 	}
-	if last := t.lastPulse(); t.steppedBack(last) {
+	if last := t.readPulse().At; t.steppedBack(last) {
 		t.addTask(record.Task{Kind: record.CorrectWaits, Ahead: last, Back: t.now})
 	}
 	t.writeNote(record.PulseNote, &record.Pulse{At: t.now})
+	t.pulse = nil
 }
 
 func (t *Tx) steppedBack(last record.Instant) bool { return t.now.Add(leastCorrection).Before(last) }

@@ -53,6 +53,7 @@ type Tx struct {
 	header *header
 	edges  *edgeLog // nil until a Put changes an edge
 	counts *counts  // nil until a brake or an allowance is asked
+	pulse  *pulse   // nil until it is asked for
 	duty   record.Instant
 
 	revising  bool   // the times that change are changed by an edition of a class
