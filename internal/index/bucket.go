@@ -147,6 +147,14 @@ func (x *Index[K, V]) unlink(slot uint32, r *record[K, V]) {
 	}
 }
 
+// staysInBucket reports whether the record r of slot is in the bucket found last, and can
+// move to the priority at and keep its cell. With a few hundred keys that is every move.
+func (x *Index[K, V]) staysInBucket(slot uint32, r *record[K, V], at Priority) bool {
+	b, from, to := x.order.recent, position{r.Priority, slot}, position{at, slot}
+	return from.hasDeadline() && r.cell/bucketSize == b.id && to.hasDeadline() &&
+		!x.nearWindow(from) && !x.nearWindow(to) && b.contains(to)
+}
+
 func (x *Index[K, V]) position(slot uint32) position {
 	return position{x.slab.at(slot).Priority, slot}
 }

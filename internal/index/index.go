@@ -93,6 +93,10 @@ func (x *Index[K, V]) put(slot uint32, r *record[K, V], key K, hash uint32, at P
 		x.table.insert(entry{hash, slot})
 	case r.Priority == at:
 		return &r.value
+	case x.staysInBucket(slot, r, at):
+		r.Priority = at
+		x.order.recent.reach(position{at, slot})
+		return &r.value
 	default:
 		x.unlink(slot, r)
 	}

@@ -11,6 +11,11 @@ package index
 // microseconds to make.
 const queueSize = 32
 
+// keysToQueue is the size from which the queue pays. That is below keysInCache, since
+// the caller's own data takes its share of the cache, and a change that waits in the queue
+// also holds the caller's lock for less time.
+const keysToQueue = 1 << 13
+
 // A queue holds changes that are yet to be made, oldest first.
 type queue[K comparable] struct {
 	hashes  [queueSize]uint32 // apart from the rest, to be searched quickly
@@ -31,7 +36,7 @@ type change[K comparable] struct {
 // Queue is [Index.Set] for a caller that has no use for the value. In an Index on which
 // it is called, every method counts as a write.
 func (x *Index[K, V]) Queue(key K, to Priority) {
-	if x.fitsInCache() {
+	if x.slab.live < keysToQueue {
 		x.flush()
 		x.Put(x.Find(key), key, to)
 		return
