@@ -3,6 +3,7 @@ package expiry_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		var engines [2]*expiry.Engine[string]
 		var events [2][]string
 		for i := range engines {
-			cfg := expiry.Config[string]{Clock: now, OnExpire: func(_ context.Context, ev expiry.Event[string]) error {
+			cfg := expiry.Config[string]{Clock: now, Logger: slog.New(slog.DiscardHandler), OnExpire: func(_ context.Context, ev expiry.Event[string]) error {
 				events[i] = append(events[i], fmt.Sprint(ev))
 				if strings.HasSuffix(ev.Value, "7") && ev.Attempt == 1 {
 					return expiry.Snooze(time.Second)
