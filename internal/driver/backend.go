@@ -235,6 +235,13 @@ type Roster interface {
 	MembersBefore(class string, edition uint64, n int) []string
 }
 
+// A BelowFetcher is a Source for which each call of Referrers would take a round trip.
+type BelowFetcher interface {
+	// PrefetchBelow says that Referrers and Load will soon be called for the given keys, their
+	// referrers, those of these, and so on. It declines, and locks nothing, if there are more than n.
+	PrefetchBelow(keys []string, n int) (fetched bool, err error)
+}
+
 // A Census describes all the records at one time.
 type Census struct {
 	Now      record.Instant

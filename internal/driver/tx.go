@@ -168,6 +168,14 @@ func (t *Tx) Referrers(key string, kind record.Kind, after uint64, n int) (page 
 	return page
 }
 
+// PrefetchBelow is that of the Source, if that is a [BelowFetcher].
+func (t *Tx) PrefetchBelow(keys []string, n int) (fetched bool) {
+	if src, ok := t.src.(BelowFetcher); ok && t.err == nil {
+		fetched, t.err = src.PrefetchBelow(keys, n)
+	}
+	return fetched
+}
+
 // NthWake is that of the Source: it does not see the transaction's changes.
 func (t *Tx) NthWake(from record.Position, n int) (at record.Instant) {
 	if t.err == nil {

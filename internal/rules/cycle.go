@@ -28,7 +28,7 @@ func (t *Tx) checkCycles(linked []string) error {
 	for budget, done := 16+4*len(starts), len(starts) == 0; !done; budget *= 4 {
 		ring, done = findRing(starts, budget, t.targetsOf)
 		if !done {
-			ring, done = findRing(starts, budget, t.referrersOf)
+			ring, done = findRing(starts, t.budgetBelow(starts, budget), t.referrersOf)
 			slices.Reverse(ring)
 		}
 	}
@@ -46,6 +46,16 @@ func checkDisjoint(key string, ties *record.Ties) error {
 		}
 	}
 	return nil
+}
+
+// budgetBelow returns the budget for a search among referrers. Where each read is a round
+// trip, a store may fetch all of those at once, and then far more are worth going through.
+func (t *Tx) budgetBelow(starts []string, budget int) int {
+	const perTrip = 64 // about how many records cost as much as one
+	if t.store.PrefetchBelow(starts, perTrip*budget) {
+		return perTrip * budget
+	}
+	return budget
 }
 
 func (t *Tx) targetsOf(key string, _ int) ([]string, bool) {

@@ -27,6 +27,7 @@ type source struct {
 	late   []string          // the keys that the hint did not name
 	absent []string          // the keys that Load found nothing under, and that must stay so
 	places places
+	below  map[string]*referrerLists // those that PrefetchBelow has read
 	ids    ids
 	front  front
 
@@ -140,31 +141,6 @@ func (s *source) Load(r *record.Record) error {
 	return nil
 }
 
-// Referrers implements [driver.Source]. It also fetches their records, which the
-// rules go on to read.
-func (s *source) Referrers(key string, kind record.Kind, after uint64, n int) (page []driver.Referrer, err error) {
-	if _, err := s.row(key); err != nil { // its lock guards the set
-		return nil, err
-	}
-	var generation uint64
-	var referrer []byte
-	var keys []string
-	s.query(s.sql.referrers, []any{s.engine, []byte(key), int16(kind), int64(after), n}, []any{&generation, &referrer}, func() {
-		keys = append(keys, string(referrer))
-		page = append(page, driver.Referrer{Generation: generation, Key: keys[len(keys)-1]})
-	})
-	if err := s.flush(); err != nil {
-		return nil, err
-	}
-	if s.bareReferrers {
-		return page, nil
-	}
-	if err := s.PrefetchRecords(keys); err != nil {
-		return nil, err
-	}
-	return page, nil
-}
-
 // PrefetchRecords implements [driver.Source].
 func (s *source) PrefetchRecords(keys []string) error {
 	if s.impatient {
@@ -198,18 +174,6 @@ func (s *source) fetchMostlyAbsent(keys []string) error {
 	}
 	s.fetch(s.lateRead, present)
 	return s.flushAndDraw(len(missing))
-}
-
-// EdgesOf implements [driver.Source].
-func (s *source) EdgesOf(key string) (found []driver.Edge, err error) {
-	var target []byte
-	var kind int16
-	var generation uint64
-	s.query(s.sql.edgesOf, []any{s.engine, []byte(key)}, []any{&target, &kind, &generation}, func() {
-		found = append(found, driver.Edge{Target: string(target), Kind: record.Kind(kind), Generation: generation})
-	})
-	err = s.flush()
-	return found, err
 }
 
 // NthWake implements [driver.Source].

@@ -22,6 +22,7 @@ type statements struct {
 	referrers, edgesOf      string
 	present                 string
 	updateAt, removeAt      string
+	below, firstReferrers   string
 	peek, unlinkAll         string
 	queue, nthWake, notify  string
 	remove, link, unlink    string
@@ -119,6 +120,8 @@ const (
 			unnest($7::bigint[]), unnest($8::integer[]), unnest($9::bigint[]), unnest($10::integer[]),
 			unnest($11::bigint[]), unnest($12::integer[]), unnest($13::bigint[]), unnest($14::integer[])`
 
+	edgesToKey = ` FROM ` + edges + ` WHERE engine = $1::text AND target = k ORDER BY kind, generation`
+
 	// No index leads from a referrer to its edges, so this reads all the engine's.
 	edgesOfKey = ` FROM ` + edges + ` WHERE engine = $1::text AND key = $2::bytea`
 
@@ -157,6 +160,11 @@ func newStatements(s schema) *statements {
 		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
 			WHERE engine = $1::text AND target = $2::bytea AND kind = $3::smallint AND generation > $4::bigint
 			ORDER BY generation LIMIT $5::bigint`),
+		// The last LIMIT ends the recursion, which runs only as far as its rows are read.
+		below: s.expand(`WITH RECURSIVE found (k) AS (SELECT unnest($2::bytea[]) UNION
+			SELECT key FROM found, LATERAL (SELECT key` + edgesToKey + ` LIMIT $3::bigint) AS e) SELECT k FROM found LIMIT $3::bigint`),
+		firstReferrers: s.expand(`SELECT k, kind, generation, key` + eachKey + `,
+			LATERAL (SELECT kind, generation, key` + edgesToKey + ` LIMIT $3::bigint) AS e`),
 		edgesOf: s.expand(`SELECT target, kind, generation` + edgesOfKey),
 
 		// One statement, so that no record falls between the two halves. The last

@@ -68,6 +68,8 @@ func TestStatementsUseTheirIndexesInALargeTable(t *testing.T) {
 		{s.sql.removeNotes, keys, "lapse_notes_pkey"},
 		{s.sql.noteRange, `'test', int8send(15000), '\xff', 10`, "lapse_notes_pkey"},
 		{s.sql.remove, keys, "lapse_records_pkey"},
+		{s.sql.below, keys + `, 10`, "lapse_edges_pkey"},
+		{s.sql.firstReferrers, keys + `, 10`, "lapse_edges_pkey"},
 		{s.sql.present, keys, "lapse_records_pkey"},
 		{s.sql.removeAt, `'{"(9,1)"}'`, "Tid Scan"},
 		{s.sql.updateAt, `'{"(9,1)"}', '{k}', '{r}'` + strings.Repeat(`, '{1}'`, 11), "Tid Scan"},

@@ -121,6 +121,9 @@ func (v *viewSource) PrefetchRecords(keys []string) error {
 	return v.source.PrefetchRecords(keys)
 }
 
+// PrefetchBelow implements [driver.BelowFetcher]. A view checks no new edges.
+func (v *viewSource) PrefetchBelow([]string, int) (bool, error) { return false, nil }
+
 // Prefetch implements [driver.Source]. A view sees one moment, so no note that it has
 // is older than its header.
 func (v *viewSource) Prefetch(names []string) error {
