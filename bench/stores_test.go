@@ -68,15 +68,20 @@ func (s site) open() *subject {
 // load puts a copy of o under each key, many to a transaction.
 func (x *subject) load(o object, keys []string) {
 	for chunk := range slices.Chunk(keys, 5000) {
-		must(x.b, x.Update(x.ctx, func(tx *expiry.Tx[struct{}]) error {
-			for _, o.Key = range chunk {
-				if err := tx.Put(o); err != nil {
-					return err
-				}
-			}
-			return nil
-		}))
+		x.update(o, chunk)
 	}
+}
+
+// update is load in one transaction.
+func (x *subject) update(o object, keys []string) {
+	must(x.b, x.Update(x.ctx, func(tx *expiry.Tx[struct{}]) error {
+		for _, o.Key = range keys {
+			if err := tx.Put(o); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
 }
 
 // catchUp does all the work that is due, which must be no event.
