@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,24 +16,25 @@ import (
 )
 
 // A bareFile is what a service would keep in bbolt for itself: a bucket of keys with 100 bytes
-// each, and one that orders them by deadline.
+// each, one that orders them by deadline, and one of those that are being handled.
 type bareFile struct {
 	b  *testing.B
 	db *bbolt.DB
 }
 
-var bareObjects, bareDeadlines = []byte("objects"), []byte("deadlines")
+var bareObjects, bareDeadlines, bareClaims = []byte("objects"), []byte("deadlines"), []byte("claims")
 
 func newBareFile(b *testing.B) bareFile {
 	db, err := bbolt.Open(filepath.Join(b.TempDir(), "bare.db"), 0o600, &bbolt.Options{InitialMmapSize: 1 << 30}) // as the store does
 	must(b, err)
 	b.Cleanup(func() { must(b, db.Close()) })
 	must(b, db.Update(func(tx *bbolt.Tx) error {
-		if _, err := tx.CreateBucket(bareObjects); err != nil {
-			return err
+		for _, name := range [][]byte{bareObjects, bareDeadlines, bareClaims} {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
 		}
-		_, err := tx.CreateBucket(bareDeadlines)
-		return err
+		return nil
 	}))
 	return bareFile{b, db}
 }
@@ -55,23 +57,31 @@ func (f bareFile) load(keys []string) {
 	}))
 }
 
-// deliver deletes n keys in order of deadline, as many to a commit as an Engine has workers. It
-// writes no claim, so after a crash it would not know which handlers had been called.
-func (f bareFile) deliver(n int) {
+// deliver deletes n keys in order of deadline, as many to a commit as an Engine has workers.
+// If it claims, it does as an Engine must to count a crash as an attempt: one commit notes
+// that the keys are being handled, and the next deletes them.
+func (f bareFile) deliver(n int, claims bool) {
 	const workers = 16
-	for ; n > 0; n -= workers {
-		must(f.b, f.db.Update(func(tx *bbolt.Tx) error {
-			objects, first := tx.Bucket(bareObjects), tx.Bucket(bareDeadlines).Cursor()
+	var claimed [][]byte
+	for ; n > 0 || len(claimed) > 0; n -= workers {
+		must(f.b, f.db.Update(func(tx *bbolt.Tx) (err error) {
+			objects, running, first := tx.Bucket(bareObjects), tx.Bucket(bareClaims), tx.Bucket(bareDeadlines).Cursor()
+			for _, key := range claimed {
+				err = errors.Join(err, objects.Delete(key), running.Delete(key))
+			}
+			claimed = claimed[:0]
 			for range min(n, workers) {
 				_, key := first.First()
-				if objects.Get(key) == nil {
-					return fmt.Errorf("%q is missing", key)
-				}
-				if err := errors.Join(objects.Delete(key), first.Delete()); err != nil {
-					return err
+				key, value := bytes.Clone(key), bytes.Clone(objects.Get(key))
+				value[0]++ // its attempts
+				if claims {
+					claimed = append(claimed, key)
+					err = errors.Join(err, objects.Put(key, value), running.Put(key, value[:1]), first.Delete())
+				} else {
+					err = errors.Join(err, objects.Delete(key), first.Delete())
 				}
 			}
-			return nil
+			return err
 		}))
 	}
 }
@@ -109,14 +119,18 @@ func inEachOrder(b *testing.B, n int, f func(b *testing.B, keys []string)) {
 // BenchmarkBoltDelivery measures how fast Run works off a backlog with the default Config.
 func BenchmarkBoltDelivery(b *testing.B) {
 	inEachOrder(b, 4000, func(b *testing.B, keys []string) {
-		besideBareFile(b, len(keys), func(x *subject) time.Duration {
-			x.load(inAnHour, keys)
-			x.clock.Advance(time.Hour)
-			return x.deliver(len(keys))
-		}, func(f bareFile) time.Duration {
-			f.load(keys)
-			return timeOf(func() { f.deliver(len(keys)) })
-		})
+		for _, claims := range []bool{true, false} {
+			b.Run(fmt.Sprint("bare-claims=", claims), func(b *testing.B) {
+				besideBareFile(b, len(keys), func(x *subject) time.Duration {
+					x.load(inAnHour, keys)
+					x.clock.Advance(time.Hour)
+					return x.deliver(len(keys))
+				}, func(f bareFile) time.Duration {
+					f.load(keys)
+					return timeOf(func() { f.deliver(len(keys), claims) })
+				})
+			})
+		}
 	})
 }
 

@@ -8,6 +8,15 @@ import (
 	"github.com/lapse/lapse/internal/record"
 )
 
+// A write gives a key a value, or deletes it if that is nil.
+type write struct {
+	key, value []byte
+	isNew      bool // the key is known to be absent, which saves looking it up
+}
+
+// A writeSet holds the writes of a transaction by table, with no key twice.
+type writeSet [numTables][]write
+
 // save writes the changes of tx into g, whose transaction s is on.
 func (g *group) save(s *snapshot, tx *driver.Tx) error {
 	var sum totals
@@ -20,30 +29,32 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 	if err != nil {
 		return err
 	}
-	writes := make([]entry, 0, 8)
+	// Most changes write these two. To grow them bit by bit would be a fifth of a large load.
+	writes := writeSet{records: make([]write, 0, tx.Len()), byWake: make([]write, 0, tx.Len())}
 	for c := range tx.Changes() {
-		writes = s.appendWrites(writes, c)
+		writes.add(c)
 		sum.early[c.Was.Early]--
 		sum.early[c.Early]++
 	}
 	for _, n := range tx.NoteChanges() {
-		writes = append(writes, entry{s.engine, notes, []byte(n.Name), n.Value})
+		writes[notes] = append(writes[notes], write{key: []byte(n.Name), value: n.Value})
 	}
-	if len(discards)+len(writes) == 0 && !tx.Fences() {
+	if len(discards)+writes.len() == 0 && !tx.Fences() {
 		return nil
 	}
 	sum.lastID = s.lastID.Load()
-	writes = append(writes, entry{s.engine, summary, []byte(totalsKey), sum.value()})
+	writes[summary] = []write{{key: []byte(totalsKey), value: sum.value()}}
 
-	// bbolt splits no page before the commit, so many inserts in any other order
-	// would take quadratic time.
-	slices.SortFunc(writes, compareEntries)
+	g.undo = slices.Grow(g.undo, len(discards)+writes.len())
 	g.err = s.store.guard(func() error {
-		for _, list := range [...][]entry{discards, writes} {
-			for _, w := range list {
-				if err := g.set(s, w); err != nil {
-					return err
-				}
+		for _, e := range discards {
+			if err := g.set(s, e.table, write{key: e.key}); err != nil {
+				return err
+			}
+		}
+		for t, list := range &writes {
+			if err := g.setAll(s, table(t), list); err != nil {
+				return err
 			}
 		}
 		if tx.Fences() {
@@ -55,24 +66,58 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 	return g.err
 }
 
-// set writes or deletes one key, unless that would change nothing.
-func (g *group) set(s *snapshot, w entry) error {
-	bucket := s.table(w.table)
-	old := bucket.Get(w.key)
-	if bytes.Equal(old, w.value) && (old == nil) == (w.value == nil) { // a damaged record may be empty
+// minLoad is how many writes to one table count as a load.
+const minLoad = 2048
+
+// setAll makes the writes to one table.
+func (g *group) setAll(s *snapshot, t table, list []write) error {
+	// bbolt splits no page before the commit, so many inserts in any other order
+	// would take quadratic time.
+	slices.SortFunc(list, func(a, b write) int { return bytes.Compare(a.key, b.key) })
+	// It then leaves pages half full, as room for inserts. A load behind the last key needs little.
+	if len(list) >= minLoad {
+		if last, _ := s.table(t).Cursor().Last(); bytes.Compare(last, list[0].key) < 0 {
+			s.table(t).FillPercent = 0.9
+		}
+	}
+	for _, w := range list {
+		if err := g.set(s, t, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// set makes one write, unless that would change nothing.
+func (g *group) set(s *snapshot, t table, w write) error {
+	bucket := s.table(t)
+	var old []byte
+	if !w.isNew {
+		old = bucket.Get(w.key)
+	}
+	if bytes.Equal(old, w.value) { // no value is empty
 		return nil
 	}
 	g.dirty = true
-	g.undo = append(g.undo, entry{w.engine, w.table, w.key, bytes.Clone(old)})
+	g.undo = append(g.undo, entry{s.engine, t, w.key, bytes.Clone(old)})
 	if w.value == nil {
 		return bucket.Delete(w.key)
 	}
 	return bucket.Put(w.key, w.value)
 }
 
-// appendWrites appends what c means for the tables, with no key twice.
-func (e *engine) appendWrites(writes []entry, c *driver.Change) []entry {
-	set := func(t table, key, value []byte) { writes = append(writes, entry{e, t, key, value}) }
+func (ws *writeSet) len() (n int) {
+	for _, list := range ws {
+		n += len(list)
+	}
+	return n
+}
+
+// add adds what c means for the tables.
+func (ws *writeSet) add(c *driver.Change) {
+	set := func(t table, key, value []byte) {
+		ws[t] = append(ws[t], write{key, value, !c.Was.Stored && value != nil})
+	}
 	key := []byte(c.Key)
 
 	var data []byte
@@ -104,5 +149,4 @@ func (e *engine) appendWrites(writes []entry, c *driver.Change) []entry {
 	} else if c.Was.Stored {
 		set(claims, key, nil)
 	}
-	return writes
 }
