@@ -139,7 +139,11 @@ func (t *Tx) DoTask(seen *record.Task, p *Progress) (progressed bool) {
 // workOffList does a piece of a task that empties a range of notes, each of which
 // points to a record. It calls each with the name of a note and its key.
 func (t *Tx) workOffList(task *record.Task, p *Progress, from, before string, each func(name, key string)) (progressed bool) {
-	page := t.store.Notes(max(from, p.after+"\x00"), before, notesPage)
+	n := notesPage
+	if t.rules.Traits.Lease > 0 { // each piece costs round trips, and holds up no call on another record
+		n = t.rules.Traits.StepSize
+	}
+	page := t.store.Notes(max(from, p.after+"\x00"), before, n)
 	if len(page) == 0 && p.skipped {
 		t.requeue(task)
 		return false
