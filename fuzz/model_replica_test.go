@@ -54,7 +54,7 @@ func (x *modelMachine) reviseInOpenTransaction(replica *expiry.Engine[int], put 
 	if err != nil {
 		x.t.Fatal(err)
 	}
-	defer tx.Rollback(x.ctx)
+	defer func() { _ = tx.Rollback(x.ctx) }()
 	// RunDue tries for a second to get what the transaction has locked.
 	o := put.object
 	locks := x.m.objects[o.Key] != nil || len(o.Owners)+len(o.Uses) > 0 || (o.Group != "" && x.m.hasKeep(o.Class))

@@ -116,7 +116,8 @@ func (s *Store) newExtraLocked() *extra {
 
 func (s *Store) dropExtraLocked(e *entry) {
 	x := e.own()
-	if e.extra = nil; x == nil {
+	e.extra = nil
+	if x == nil {
 		return
 	}
 	s.orders.flights.remove(x)
