@@ -195,6 +195,30 @@ var classBrakeCases = []testCase{
 		r.must(r.e.Allow(r.ctx, expiry.Allowance{N: 1, Until: at(day)}))
 		r.wantFires("c")
 	}},
+	{"NoAllowanceLetsItsMembersPastTheEnginesTrip", func(r *rig) {
+		c := logs(1, days(1))
+		c.Brake = expiry.Brake{Max: 9, Per: day}
+		r.define(c)
+		r.must(r.e.SetBrake(r.ctx, expiry.Brake{Max: 1, Per: day}))
+		r.join("logs", "member")
+		r.putAll(dueAt(0), "a", "b")
+		r.wantQuiet()
+		r.goTo(day)
+		r.must(r.e.Allow(r.ctx, expiry.Allowance{Class: "logs", N: 9, Until: at(9 * day)}))
+		r.wantQuiet()
+		r.must(r.e.SetBrake(r.ctx, expiry.Brake{}))
+		r.must(r.e.Resume(r.ctx, expiry.BrakePause))
+		r.wantFires("a", "b", "member")
+	}},
+	{"AnAllowanceForTheClassIsDrawnOnBeforeOneForAll", func(r *rig) {
+		r.define(logs(1, days(0)))
+		forAll := expiry.Allowance{N: 1, Until: at(day)}
+		r.must(r.e.Allow(r.ctx, forAll))
+		r.must(r.e.Allow(r.ctx, expiry.Allowance{Class: "logs", N: 1, Until: at(day)}))
+		r.join("logs", "a")
+		r.wantFires("a")
+		equalSlices(r, "the allowances", r.controls().Allowances, []expiry.Allowance{forAll})
+	}},
 	{"AnAllowanceForTheClassCoversNoOther", func(r *rig) {
 		r.define(logs(1, days(0)))
 		r.setBrake(perHour(1))

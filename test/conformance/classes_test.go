@@ -188,6 +188,17 @@ var classCases = []testCase{
 			})
 		}
 	}},
+	{"AMarkThatWasClearedInOneClassIsNewToTheNext", func(r *rig) {
+		closed := retention.Since("closed", 5*day)
+		r.define(class{Name: "logs", Revision: 1, Policy: days(0), NotBefore: retention.Earliest(closed, days(0))})
+		r.define(class{Name: "mail", Revision: 1, Policy: days(0), NotBefore: closed})
+		r.join("logs", "a")
+		r.mark("a", "closed")
+		r.unmark("a", "closed")
+		r.join("mail", "a")
+		r.declare(object{Key: "a", Marks: retention.Marks{"closed": at(-day)}})
+		r.wantFiresAt(at(4*day), "a")
+	}},
 	{"NoOtherCallMovesBackAMarkOfTheMinimumThatIsInTheFuture", func(r *rig) {
 		c := logs(1, days(0))
 		c.NotBefore = retention.OnEnable(5 * day)

@@ -66,7 +66,7 @@ var topics = []struct {
 	{"Revisions", revisionCases},
 	{"ClassPauses", classPauseCases},
 	{"ClassBrakes", classBrakeCases},
-	{"Groups", groupCases},
+	{"Groups", slices.Concat(groupCases, groupRevisionCases)},
 	{"Forecast", forecastCases},
 	{"Count", countCases},
 	{"Properties", propertyCases},

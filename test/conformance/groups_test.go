@@ -32,6 +32,21 @@ func (r *rig) backUp(keys ...string) {
 	}
 }
 
+// large is the size of a group that puts off its verdicts.
+const large = 130
+
+// fillLargeGroup puts so many members in the group "db", the last created at t0.
+func (r *rig) fillLargeGroup() (keys []string) {
+	r.Helper()
+	keys = numbered("k", large)
+	r.update(func(tx *txn) {
+		for i, key := range keys {
+			r.must(tx.Put(backup(key, time.Duration(i+1-large))))
+		}
+	})
+	return keys
+}
+
 // wantSuperseded checks which objects have that mark, as Get shows them.
 func (r *rig) wantSuperseded(keys ...string) {
 	r.Helper()
@@ -198,6 +213,29 @@ var groupCases = []testCase{
 		r.must(r.e.Rescue(r.ctx, "a", dueAt(day)))
 		r.wantFiresAt(at(day), "a")
 	}},
+	{"SoItIsInALargeGroup", func(r *rig) {
+		r.define(class{Name: "backups", Revision: 1, Keep: last(large), Policy: onceSuperseded})
+		r.declare(backup("a", -day))
+		r.expire("a")
+		r.fillLargeGroup()
+		r.wantErr(r.tryRescue("a"), expiry.ErrExpired, "superseded")
+	}},
+	{"OneThatWasOnlyWarnedBeforeItJoinsTakesItsPlace", func(r *rig) {
+		r.define(backups(1, last(1)))
+		r.declare(object{Key: "new", Policy: days(9), Stages: []expiry.Stage{stageAt("s", 0)}})
+		r.wantEvents("new:s")
+		r.declareAll(backup("old", -day), held(object{Key: "new", Class: "backups", Group: "db", Policy: days(0)}))
+		r.wantSuperseded("old")
+	}},
+	{"ANewerOneBringsOneBackIfAMonthBeforeItIsEarlier", func(r *rig) {
+		const february28, march30, march31 = 58 * day, 88 * day, 89 * day
+		r.define(backups(1, retention.Keep{Within: retention.Months(1)}))
+		r.goTo(march31 + time.Hour)
+		r.declareAll(backup("a", 0), backup("b", february28+10*time.Hour), backup("c", march30+20*time.Hour))
+		r.wantSuperseded("a", "b")
+		r.backUp("d")
+		r.wantSuperseded("a")
+	}},
 	{"RescueSavesOneThatKeepKeepsAgain", func(r *rig) {
 		r.define(class{Name: "backups", Revision: 1, Keep: last(1), Policy: onceSuperseded})
 		r.backUp("a", "b")
@@ -291,89 +329,6 @@ var groupCases = []testCase{
 		r.wantSuperseded()
 		r.mark("b", retention.Superseded) // there it is an ordinary name
 		r.wantFires("b")
-	}},
-	{"AKeepThatIsAddedOrDroppedStartsFromNoMarks", func(r *rig) {
-		r.eagerAndLazy(func(r *rig, catchUp func()) {
-			r.define(backups(1, retention.Keep{}))
-			r.backUp("a", "b")
-			r.mark("a", retention.Superseded)
-			r.mark("b", retention.Superseded)
-			r.goTo(3 * time.Hour)
-			r.define(backups(2, last(1)))
-			catchUp()
-			r.goTo(4 * time.Hour)
-			r.wantSuperseded("a")
-			r.wantMark("a", retention.Superseded, at(3*time.Hour))
-			r.define(backups(3, retention.Keep{}))
-			catchUp()
-			r.wantSuperseded()
-			r.goTo(5 * time.Hour)
-			r.define(backups(4, last(1)))
-			r.wantFiresAt(at(day+5*time.Hour), "a")
-			r.wantNeverFires()
-		})
-	}},
-	{"OneThatARevisionKeptForAWhileGetsItsFullTimeAgain", func(r *rig) {
-		r.eagerAndLazy(func(r *rig, catchUp func()) {
-			r.define(backups(1, last(1)))
-			r.backUp("a", "b", "c")
-			r.define(backups(2, last(2)))
-			catchUp()
-			r.goTo(9 * time.Hour)
-			r.must(r.e.Revert(r.ctx, "backups"))
-			r.wantFiresAt(at(day+2*time.Hour), "a")
-			r.wantFiresAt(at(day+9*time.Hour), "b")
-		})
-	}},
-	{"OneThatARevisionGivesItsPlaceBackTakesItAtOnce", func(r *rig) {
-		r.eagerAndLazy(func(r *rig, catchUp func()) {
-			revision := func(n int, k retention.Keep, most time.Duration) class {
-				c := backups(n, k)
-				c.Policy = retention.Earliest(retention.Since(retention.Ready, most), retention.Since(retention.Superseded, 9*day))
-				return c
-			}
-			r.define(revision(1, last(1), 0))
-			r.backUp("a", "b", "c", "tried")
-			r.mark("tried", retention.Ready)
-			r.answer(expiry.Permanent(errBoom))
-			r.wantFires("tried")
-			r.wantSuperseded("a", "b")
-			r.goTo(day)
-			r.define(revision(2, last(2), 99*day))
-			catchUp()
-			r.goTo(2 * day)
-			r.wantMark("b", retention.Superseded, at(3*time.Hour)) // never cleared in between
-			r.wantSuperseded("a", "b")
-		})
-	}},
-	{"SoItDoesUnderTheSameKeepThoughALaterRevisionMakesItDueAgain", func(r *rig) {
-		r.eagerAndLazy(func(r *rig, catchUp func()) {
-			c := backups(1, last(1))
-			r.define(c)
-			r.backUp("a")
-			r.goTo(2 * time.Hour)
-			r.declare(object{Key: "tried", Class: "backups", Group: "db", Policy: days(0)})
-			r.answer(expiry.Permanent(errBoom))
-			r.wantFires("tried")
-			r.goTo(day)
-			c.Revision, c.NotBefore = 2, days(9)
-			r.define(c)
-			catchUp()
-			r.goTo(day + 1)
-			r.must(r.e.Revert(r.ctx, "backups"))
-			r.wantMark("a", retention.Superseded, at(day))
-		})
-	}},
-	{"AnArrivalBeforeARevisionIsJudgedByTheKeepOfItsTime", func(r *rig) {
-		r.eagerAndLazy(func(r *rig, catchUp func()) {
-			r.define(backups(1, last(2)))
-			r.declareAll(backup("a", -day), backup("b", 0), backup("c", time.Hour))
-			r.goTo(2 * time.Hour)
-			catchUp()
-			r.define(backups(2, last(1)))
-			r.wantFiresAt(at(day+time.Hour), "a")
-			r.wantFiresAt(at(day+2*time.Hour), "b")
-		})
 	}},
 	{"AKeepThatCannotBeMeantIsRefused", func(r *rig) {
 		useless := backups(1, last(1))

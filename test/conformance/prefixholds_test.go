@@ -152,6 +152,18 @@ var prefixHoldCases = []testCase{
 			equal(r, name+": gone", r.stats().Objects == 0, !c.spared)
 		}
 	}},
+	{"TheContextOfAnEarlierAttemptSparesNothing", func(r *rig) {
+		var earlier context.Context
+		r.put("a", dueAt(0))
+		r.on("a", func(ctx context.Context) error {
+			earlier = context.WithoutCancel(ctx)
+			return expiry.Snooze(day)
+		})
+		r.wantFires("a")
+		r.on("a", func(context.Context) error { return r.e.HoldPrefix(earlier, "a", "legal") })
+		r.wantFiresAt(at(day), "a")
+		r.wantEmpty()
+	}},
 	{"ABatchSparesThoseOfItsObjectsThatItCovers", func(r *rig) {
 		hold := true
 		r.open(config{OnExpireBatch: func(ctx context.Context, _ []event) error {
