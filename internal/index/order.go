@@ -26,8 +26,8 @@ const (
 // tree item a key would be simpler, but is slower than a binary heap.
 type order struct {
 	tree         *btree.BTreeG[item] // nil until there is a second bucket, as are the hints
-	buckets      []*bucket // by id; nil where an id is free
-	lowestFreeID uint32    // no lower id is free
+	buckets      []*bucket           // by id; nil where an id is free
+	lowestFreeID uint32              // no lower id is free
 	first        *bucket
 	spares       []*bucket // emptied, and kept so that a steady state does not allocate
 
