@@ -81,7 +81,7 @@ func (s *Scheduler[K]) endRound() {
 //
 // It takes one key at a time, and reads the clock for each, because during any
 // OnExpire the next key may be cancelled or the clock may step back. The readings are
-// a quarter of the cost of a mass expiry, but skipping one could deliver a key early.
+// a tenth of the cost of a mass expiry, but skipping one could deliver a key early.
 func (s *Scheduler[K]) runRound(ctx context.Context) (delivered int) {
 	defer s.endRound()
 	for limit := s.clock.Now(); ctx.Err() == nil; {

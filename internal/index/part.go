@@ -43,8 +43,8 @@ type group struct {
 	entries [groupSize]entry
 }
 
-// An entry repeats its record's hash, so that neither searching nor resizing has
-// to touch other records.
+// An entry repeats its record's hash, so that a search touches no other key's record,
+// and a resize none at all.
 type entry struct{ hash, slot uint32 }
 
 // tag returns the byte of group.tags for an entry with this hash.

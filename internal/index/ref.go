@@ -2,7 +2,7 @@ package index
 
 // A Ref is the result of a search for a key, found or not. With it a caller reads a key and
 // then changes it for the price of one search, where Get and then Set take two. It is valid
-// until the Index next changes.
+// until the Index next changes, which after Queue may be in any call.
 type Ref[K comparable, V any] struct {
 	record     *record[K, V] // nil if the key is absent
 	slot, hash uint32
