@@ -2,7 +2,8 @@
 //
 //   - Model: random calls and controls go to an Engine and to a naive model, which
 //     must agree, down to the journal. ModelOfClasses adds classes and groups, whose
-//     revisions the model applies at once. There the clock never steps back.
+//     revisions the model applies at once. There the clock never steps back, and on
+//     PostgreSQL another replica puts members beside a revision.
 //   - Linearizable: callers race Run, and one order of the calls must explain every
 //     answer. These are best run with -race.
 //   - StoreFaults: each operation of a store fails in turn. It is refused, rolled
