@@ -95,7 +95,7 @@ func (g *group) set(s *snapshot, t table, w write) error {
 	if !w.isNew {
 		old = bucket.Get(w.key)
 	}
-	if bytes.Equal(old, w.value) { // no value is empty
+	if bytes.Equal(old, w.value) && (old == nil) == (w.value == nil) { // a damaged record may be empty
 		return nil
 	}
 	g.dirty = true
