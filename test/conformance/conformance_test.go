@@ -81,8 +81,11 @@ func TestConformance(t *testing.T) { stores.Each(t, runCases) }
 func runCases(t *testing.T, store expiry.Store) {
 	for _, topic := range topics {
 		t.Run(topic.name, func(t *testing.T) {
-			for _, c := range topic.cases {
-				t.Run(c.name, func(t *testing.T) { c.run(newRig(t, store)) })
+			for i, c := range topic.cases {
+				t.Run(c.name, func(t *testing.T) {
+					stores.Sample(t, store, i)
+					c.run(newRig(t, store))
+				})
 			}
 		})
 	}

@@ -58,8 +58,11 @@ func runCases(t *testing.T, store expiry.Store) {
 	}
 	for _, topic := range all {
 		t.Run(topic.name, func(t *testing.T) {
-			for _, c := range topic.cases {
-				t.Run(c.name, func(t *testing.T) { c.run(newRig(t, store)) })
+			for i, c := range topic.cases {
+				t.Run(c.name, func(t *testing.T) {
+					stores.Sample(t, store, i)
+					c.run(newRig(t, store))
+				})
 			}
 		})
 	}

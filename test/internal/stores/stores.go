@@ -2,6 +2,7 @@
 package stores
 
 import (
+	"flag"
 	"path/filepath"
 	"testing"
 	"time"
@@ -51,6 +52,16 @@ func All(t testing.TB) map[string]expiry.Store {
 func ManyCommits(t testing.TB, store expiry.Store) {
 	t.Helper()
 	if store != nil {
+		effort.OnlyLong(t)
+	}
+}
+
+// Sample marks the ith case of a topic. On PostgreSQL, where a case takes several times as long,
+// the usual run has only every third. The long run, the race detector and -run have them all.
+func Sample(t testing.TB, store expiry.Store, i int) {
+	t.Helper()
+	_, onServer := store.(*postgres.Store)
+	if onServer && i%3 != 0 && !effort.Race && flag.Lookup("test.run").Value.String() == "" {
 		effort.OnlyLong(t)
 	}
 }
