@@ -97,7 +97,10 @@ func (m *model) pay(e modelEvent) (refusal string) {
 	try, class := o.tries[e.stage], m.brakeOf(o)
 	i := slices.IndexFunc(m.allowances, func(a expiry.Allowance) bool { return m.allows(a, e.key) })
 	switch least, left := m.leastDue(class), m.left(class); {
-	case try.counted || !o.ended.IsZero() || (e.silent && e.stage != "") || (i < 0 && m.brakeNamed(class).Max == 0):
+	case try.counted: // the brake may have looked ahead for an event that was to join its batch
+		m.looked = m.looked || (m.batches && len(m.agenda()) > 1)
+		return ""
+	case !o.ended.IsZero() || (e.silent && e.stage != "") || (i < 0 && m.brakeNamed(class).Max == 0):
 		return ""
 	case i < 0 && ((!e.silent && left == 0) || (!m.looked && least > left)):
 		return fmt.Sprintf("the brake must trip before %q: %d are due, and it has %d left", e.key, least, left)

@@ -156,6 +156,7 @@ func newModelMachine(ctx context.Context, t *rapid.T, s *site, classes bool, tal
 	}
 	if x.oneIn(3) {
 		x.config.BatchSize = modelPick(x.modelDraw, 1, 2, 1000)
+		m.batches = x.config.BatchSize > 1
 		x.config.OnExpireBatch = func(ctx context.Context, es []expiry.Event[int]) error { return x.handle(ctx, es...) }
 	} else {
 		x.config.OnExpire = x.handleOne

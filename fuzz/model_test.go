@@ -27,6 +27,7 @@ type model struct {
 	backoff     func(attempt int) time.Duration
 	maxAttempts int
 	endings     int  // how many objects have ended
+	batches     bool // an OnExpireBatch takes several events
 	onStage     bool // stages have a handler
 	warns       bool // a replica in which they have one has delivered
 	controlled  bool // it has ever had a control
