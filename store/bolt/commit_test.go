@@ -35,16 +35,13 @@ type outcome struct {
 
 func inLineup(t *testing.T, test func(*lineup)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &lineup{T: t, s: open(t, newPath(t)), clock: clock.NewManual(t0), gate: make(chan struct{})}
+		l := &lineup{T: t, s: open(t, newPath(t)), clock: clock.NewManual(t0)}
 		l.e = newEngine(t, l.s, config{Clock: l.clock})
 		l.s.commitTx = func(tx *bbolt.Tx) error {
 			l.commits++
 			return tx.Commit()
 		}
-		l.update(func(*txn) error {
-			<-l.gate
-			return nil
-		})
+		l.closeGate()
 		test(l)
 		wantSound(t, l.s)
 	})
@@ -68,6 +65,15 @@ func (l *lineup) update(fn func(*txn) error) *outcome {
 
 func (l *lineup) put(key string) *outcome {
 	return start(func() error { return l.e.Put(l.Context(), plain(key)) })
+}
+
+// closeGate makes the next calls wait for run.
+func (l *lineup) closeGate() {
+	l.gate = make(chan struct{})
+	l.update(func(*txn) error {
+		<-l.gate
+		return nil
+	})
 }
 
 // run lets the calls go.
@@ -270,4 +276,28 @@ func TestAFailedLastSyncStopsTheStore(t *testing.T) {
 	must(t, s.Close())
 	_, err := newEngine(t, open(t, path), config{}).Get(ctx, "a")
 	must(t, err)
+}
+
+func TestALoadMayShareACommitWithTheRemovalOfAllObjects(t *testing.T) {
+	inLineup(t, func(l *lineup) {
+		const old = 300 // they take many pages
+		each := func(prefix string, n int, call func(tx *txn, key string) error) *outcome {
+			return l.update(func(tx *txn) (err error) {
+				for i := 0; i < n && err == nil; i++ {
+					err = call(tx, fmt.Sprint(prefix, i))
+				}
+				return err
+			})
+		}
+		put := func(tx *txn, key string) error { return tx.Put(plain(key)) }
+		filled := each("old", old, put)
+		l.run()
+
+		l.closeGate()
+		removed, loaded := each("old", old, (*txn).Remove), each("new", minLoad, put)
+		l.run()
+		l.wantReturned(nil, filled, removed, loaded)
+		l.wantCommits(2)
+		wantEntries(l.T, l.s, map[string]int{"records": minLoad, "wake": minLoad, "summary": 1})
+	})
 }

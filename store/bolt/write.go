@@ -76,7 +76,8 @@ func (g *group) setAll(s *snapshot, t table, list []write) error {
 	slices.SortFunc(list, func(a, b write) int { return bytes.Compare(a.key, b.key) })
 	// It then leaves pages half full, as room for inserts. A load behind the last key needs little.
 	if len(list) >= minLoad {
-		if last, _ := s.table(t).Cursor().Last(); bytes.Compare(last, list[0].key) < 0 {
+		// Cursor.Last would never return if the group has emptied a table of several pages.
+		if behind, _ := s.table(t).Cursor().Seek(list[0].key); behind == nil {
 			s.table(t).FillPercent = 0.9
 		}
 	}
