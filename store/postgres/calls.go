@@ -80,7 +80,9 @@ func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driv
 		}
 	case guesses:
 		(&sharedTx{backend: b, calls: []*call{c}, ctx: ctx}).runOnGuess()
-		return c.answer
+		if c.answer != errAlone { //nolint:errorlint // it is never wrapped
+			return c.answer
+		}
 	}
 	return b.updateAlone(ctx, h, fn)
 }

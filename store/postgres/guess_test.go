@@ -126,6 +126,20 @@ func TestAPutOnAGuessObeysWhatAnotherReplicaHasJustDone(t *testing.T) {
 	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{Class: "logs"}), "first", "held")
 }
 
+func TestAPutOnAGuessReturnsTheErrorOfThePoolsHook(t *testing.T) {
+	type role struct{}
+	e, b := newEngineAndBackend(t, openStore(t, Config{}, func(c *pgxpool.Config) {
+		c.PrepareConn = func(ctx context.Context, conn *pgx.Conn) (_ bool, err error) {
+			if name, ok := ctx.Value(role{}).(string); ok {
+				_, err = conn.Exec(ctx, "SET ROLE "+name)
+			}
+			return true, err
+		}
+	}), engineConfig{})
+	b.encourage()
+	wantText(t, putter(context.WithValue(t.Context(), role{}, "stranger"), e, "k")(), "stranger")
+}
+
 // A solitary backend gives each call a transaction of its own, in two round trips.
 type solitary struct{ *backend }
 
