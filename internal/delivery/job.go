@@ -12,6 +12,10 @@ type job struct {
 	results []rules.Result // one an event, once the job is done
 	claimed time.Time      // in real time, before the first claim was asked for
 	lease   *lease         // nil unless claims are leases
+
+	// Room for one event, so that most jobs are one allocation.
+	firstEvent  [1]rules.Event
+	firstResult [1]rules.Result
 }
 
 // jobs sorts claimed events into jobs.
@@ -62,7 +66,9 @@ func (js *jobs) closeBatch() {
 func (js *jobs) newJob(claimed time.Time) *job {
 	last := len(js.spare) - 1
 	if last < 0 {
-		return &job{claimed: claimed}
+		j := &job{claimed: claimed}
+		j.events, j.results = j.firstEvent[:0], j.firstResult[:0]
+		return j
 	}
 	j := js.spare[last]
 	js.spare[last], js.spare = nil, js.spare[:last]

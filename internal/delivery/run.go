@@ -86,7 +86,7 @@ func (r *runner) begin() {
 	r.begun = true
 	r.open()
 	handBack := r.workers.handBack
-	r.workers.wake = r.loop.Wake
+	r.workers.wake, r.workers.done = r.loop.Wake, make([]*job, 0, cap(r.jobs.ready))
 	r.setBack.clock, r.setBack.wake = r.cfg.Clock, r.loop.Wake
 	r.workers.work = func(j *job) { r.work(r.ctx, j, handBack) }
 	r.watching.Go(func() {

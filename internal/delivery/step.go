@@ -97,6 +97,11 @@ func (d *Delivery) newDispatcher(workers int) *dispatcher {
 	p.leases.Delivery = d
 	p.last.againExclusive = !d.rules.SeemsIntroduced()
 	p.running = make(map[string]bool)
+
+	// To grow these bit by bit would take a fifth of a burst of a hundred events.
+	n := min(workers, d.traits.StepSize)
+	p.results, p.keys, p.last.events = make([]rules.Result, 0, n), make([]string, 0, n), make([]rules.Event, 0, n)
+	p.jobs.ready, p.jobs.spare = make([]*job, 0, n), make([]*job, 0, n)
 	return p
 }
 

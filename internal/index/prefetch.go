@@ -126,6 +126,28 @@ func (x *Index[K, V]) prefetchFirst() {
 	x.prefetch(words)
 }
 
+// PrefetchedKeys is how many keys PrefetchFront loads.
+const PrefetchedKeys = 16
+
+// PrefetchFront loads what taking the next few keys of the order, and then searching for
+// them, will touch.
+func (x *Index[K, V]) PrefetchFront() {
+	var buf [PrefetchedKeys]*record[K, V]
+	var words [PrefetchedKeys]*uint32
+	records := buf[:min(len(buf), len(x.front.sorted()))]
+	for i := range records {
+		records[i] = x.slab.at(x.front.sorted()[i].slot)
+	}
+	x.prefetchEnds(records)
+	for i, r := range records {
+		words[i], _ = x.table.searchBounds(r.hash)
+	}
+	x.prefetch(words[:len(records)])
+	for _, r := range records {
+		x.sink += x.hash(r.key) // for what it points to, such as a string's bytes
+	}
+}
+
 // prefetchTail loads all that points to the slots that dropTail is about to empty.
 func (x *Index[K, V]) prefetchTail() {
 	var words [2 * compactBatch]*uint32

@@ -41,6 +41,10 @@ func (s *source) SaveClaim() {
 	s.tally.add(&r.Schedule, r.Generation, +1)
 	e := s.records.Put(ref, r.Key, index.NewPriority(r.Wake.Time(), r.Generation))
 	(*Store)(s).packExtraLocked(e, r, e.cohort())
+	if s.claims%index.PrefetchedKeys == 0 {
+		s.records.PrefetchFront()
+	}
+	s.claims++
 }
 
 func (s *source) Expiring(key string) *record.Record {

@@ -22,6 +22,7 @@ type Store struct {
 	tx      driver.Tx    // re-used, so that a transaction allocates nothing
 	plain   record.Plain // likewise, for EditPlain
 	lent    lent
+	claims  uint // how many have been made in place
 	lastID  uint64
 	records index.Index[string, entry] // all of them, by Wake
 	orders  orders
