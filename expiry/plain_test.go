@@ -107,3 +107,34 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		}
 	})
 }
+
+// The first objects use up the allowance, so the members that follow are too many for their brake.
+func TestALookAheadInPlaceDrawsOnAnAllowanceInOrderOfDeadline(t *testing.T) {
+	ctx, now := t.Context(), clock.NewManual(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+	gone := make(map[string]int)
+	e := newEngine(t, config{Clock: now, Logger: slog.New(slog.DiscardHandler), OnExpire: func(_ context.Context, ev event) error {
+		gone[ev.Class]++
+		return nil
+	}})
+	brake := expiry.Brake{Max: 5, Per: time.Hour}
+	_, err := e.Define(ctx, expiry.Class{Name: "x", Revision: 1, Policy: retention.Relative(2 * time.Minute), Brake: brake})
+	must(t, err)
+	must(t, e.SetBrake(ctx, brake))
+	must(t, e.Allow(ctx, expiry.Allowance{N: 10, Until: now.Now().Add(time.Hour)}))
+	for i := range 1000 { // enough for several buckets of the index
+		o := expiry.Object[string]{Key: fmt.Sprint(i), Policy: retention.Relative(time.Hour)}
+		if i < 10 {
+			o.Class, o.Policy = "x", retention.Policy{}
+		} else if i < 20 {
+			o.Policy = retention.Relative(time.Minute)
+		}
+		must(t, e.Put(ctx, o))
+	}
+	now.Advance(2 * time.Minute)
+	if _, err := e.RunDue(ctx); err != nil || gone[""] != 10 || gone["x"] != 0 {
+		t.Errorf("RunDue: %v; by class, %v have gone, want 10 with none and no member", err, gone)
+	}
+	if c, err := e.Controls(ctx); err != nil || len(c.Pauses) != 1 || c.Pauses[0].Class != "x" {
+		t.Errorf("Controls = %+v, %v; want only the class paused", c, err)
+	}
+}

@@ -63,10 +63,11 @@ func (t *Tx) settlePlain(res *Result) bool {
 const plainStretches = 16
 
 // lookAheadPlain takes a past the plain records that come next, and reports whether that is
-// enough for one page.
+// enough for one page. It takes them in no order, so it is of no use with an allowance,
+// which goes to the events that come first.
 func (t *Tx) lookAheadPlain(a *LookAhead) bool {
 	store := t.inPlace()
-	if store == nil || len(t.header.Pauses) > 0 {
+	if store == nil || len(t.header.Pauses) > 0 || len(a.allowances) > 0 {
 		return false
 	}
 	visit := func(r *record.Record) {
