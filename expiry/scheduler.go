@@ -118,7 +118,7 @@ func (s *Scheduler[K]) Renew(key K, d time.Duration) bool {
 	if v, deadline, _ := s.keys.Get(key); v == nil || !deadline.After(now) {
 		return false
 	}
-	s.scheduleLocked(key, now.Add(d))
+	s.scheduleLocked(key, s.loop.From(now, d))
 	return true
 }
 

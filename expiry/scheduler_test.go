@@ -526,3 +526,27 @@ func TestSchedulerMemoryFollowsItsKeys(t *testing.T) {
 	s.RunDue()
 	want(10, 500_000)
 }
+
+// While Run is running, deadlines on the system's clock may be rounded.
+func TestAfterAndRenewWithOneDurationKeepTheOrderOfTheCalls(t *testing.T) {
+	running := make(chan struct{})
+	s := schedNew(t, clock.System(), func(string, time.Time) { close(running) })
+	s.After("first", 0)
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- s.Run(ctx) }()
+	<-running
+	for range 100 {
+		s.After("a", time.Hour)
+		s.After("b", time.Hour)
+		s.Renew("a", time.Hour)
+		if key, _, _ := s.Next(); key != "b" {
+			t.Errorf("%q is next, though it was renewed last", key)
+			break
+		}
+	}
+	stop()
+	if err := <-ended; err != nil {
+		t.Error(err)
+	}
+}

@@ -41,11 +41,22 @@ func (w *wallClock) agreesWith(c clock.Clock) bool {
 
 // FromNow returns the time that is d from now, or up to a microsecond later.
 func (l *Loop) FromNow(d time.Duration) time.Time {
-	if d >= minRounded && l.wall.current.Load() {
+	if l.rounds(d) {
 		return time.UnixMicro(l.wall.micros() + 1).Add(d)
 	}
 	return l.clock.Now().Add(d)
 }
+
+// From is FromNow for a caller that has read the clock. It rounds alike, so that of two
+// calls with one duration the later never gives the earlier time.
+func (l *Loop) From(now time.Time, d time.Duration) time.Time {
+	if l.rounds(d) {
+		now = time.UnixMicro(now.UnixMicro() + 1)
+	}
+	return now.Add(d)
+}
+
+func (l *Loop) rounds(d time.Duration) bool { return d >= minRounded && l.wall.current.Load() }
 
 // Recheck returns then, which the caller has had from the clock or from Recheck, or the
 // time if the clock has stepped back before that.

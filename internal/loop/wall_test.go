@@ -33,6 +33,9 @@ func TestFromNowIsNeverEarlyAndAtMostAMicrosecondLate(t *testing.T) {
 				if late < 0 || late > time.Microsecond || d < minRounded && late != 0 {
 					t.Fatalf("FromNow(%v) at %v is %v late", d, c.Now(), late)
 				}
+				if got := l.From(c.Now(), d); !got.Equal(l.FromNow(d)) {
+					t.Fatalf("From(%v, %v) = %v, but FromNow = %v", c.Now(), d, got, l.FromNow(d))
+				}
 				if late > 0 {
 					rounded++
 				}
