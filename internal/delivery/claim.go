@@ -45,8 +45,10 @@ func (s *step) claimEvents() {
 	s.bookmark = s.tx.Bookmark()
 }
 
-// claimPlain is a short cut through the plain objects at the front of the queue, which
-// need nothing but a job and a brake's consent. It reports whether that has ended the step.
+// claimPlain is a short cut, in memory, through the plain objects at the front of the
+// queue, which need nothing but a job and a brake's consent. It needs no bookmark, since it
+// passes over nothing. It reports whether that has ended the step. If not, visit will judge
+// afresh the record at which it stopped, and act on a brake's refusal.
 func (s *step) claimPlain() (ended bool) {
 	for s.d.batchWait == 0 {
 		r := s.t.FirstPlain(s.dueBy)

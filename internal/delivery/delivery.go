@@ -14,7 +14,8 @@
 //     written in the record, and keeps any other handler off it.
 //
 // Once it has committed, the claimed events are put into jobs, each of which is one
-// call of a handler (job.go), and a later step settles their results.
+// call of a handler (job.go). Run hands them to goroutines (workers.go), RunDue calls
+// them itself, and a later step settles their results.
 //
 // No transaction is open while a handler runs, and a step never waits for a record
 // that is locked: it puts that piece of work off (putoff.go).

@@ -13,7 +13,8 @@ import (
 
 // A transaction may fail, and a store may run its function more than once. So the
 // function of a step changes nothing in the dispatcher. It fills in a step, and only
-// after the commit does the dispatcher take that over.
+// after the commit does the dispatcher take that over. In memory a step neither fails nor
+// runs twice, which lets the rules change plain objects in place.
 
 // A dispatcher turns due records into jobs, and the results of jobs into changes of
 // records, for one call of Run or RunDue. One goroutine uses it.
