@@ -50,9 +50,14 @@ func checkDisjoint(key string, ties *record.Ties) error {
 
 // budgetBelow returns the budget for a search among referrers. Where each read is a round
 // trip, a store may fetch all of those at once, and then far more are worth going through.
+// That locks them, so it is not done below a start that has many: the other way may be short.
 func (t *Tx) budgetBelow(starts []string, budget int) int {
 	const perTrip = 64 // about how many records cost as much as one
-	if t.store.PrefetchBelow(starts, perTrip*budget) {
+	hasMany := func(key string) bool {
+		n := t.store.Get(key).Ties().Referrers
+		return n[record.Owns]+n[record.Uses] > budget
+	}
+	if !slices.ContainsFunc(starts, hasMany) && t.store.PrefetchBelow(starts, perTrip*budget) {
 		return perTrip * budget
 	}
 	return budget

@@ -1,9 +1,13 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/lapse/lapse/expiry"
 )
@@ -44,4 +48,30 @@ func TestAnEdgeInTheMiddleOfAChainTakesFewRoundTripsAndClosesNoCycle(t *testing.
 	for _, top := range []int{0, middle} {
 		wantErr(t, e.Put(t.Context(), link(top, links-1)), expiry.ErrCycle)
 	}
+}
+
+func TestANewEdgeOfAnOwnerOfManyDoesNotLockThemAll(t *testing.T) {
+	const uses, dependents = 30, 200
+	s := openStore(t, Config{})
+	e := newEngine(t, s, engineConfig{})
+	owner := object{Key: "owner", Policy: inAnHour}
+	must(t, e.Update(t.Context(), func(tx *engineTx) error {
+		err := tx.Put(owner)
+		for i := range uses {
+			err = errors.Join(err, tx.Put(object{Key: fmt.Sprint("used/", i), Policy: inAnHour}))
+		}
+		for i := range dependents {
+			err = errors.Join(err, tx.Put(object{Key: fmt.Sprint(i), Policy: inAnHour, Owners: []string{owner.Key}}))
+		}
+		return err
+	}))
+	ctx, _ := beginTx(t, s, pgx.ReadCommitted)
+	must(t, e.Hold(ctx, fmt.Sprint(dependents-1), "locked"))
+
+	for i := range uses {
+		owner.Uses = append(owner.Uses, fmt.Sprint("used/", i))
+	}
+	limited, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	must(t, e.Put(limited, owner))
 }
