@@ -72,6 +72,9 @@ func (t *Tx) Resume(class, name string) error {
 		return err
 	}
 	if findPause(pauses, name) < 0 {
+		if class == "" && t.header.PausedClasses > 0 {
+			return fmt.Errorf("%w: %s, besides those of classes, which ResumeClass ends", refusal.ErrNotFound, describePauses(pauses))
+		}
 		return fmt.Errorf("%w: %s", refusal.ErrNotFound, describePauses(pauses))
 	}
 	t.liftPauses(class, withoutPause(pauses, name))

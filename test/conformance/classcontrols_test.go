@@ -71,7 +71,7 @@ var classPauseCases = []testCase{
 		r.pauseLogs("ops")
 		r.wantErr(r.e.ResumeClass(r.ctx, "logs", "deploy"), expiry.ErrNotFound, "ops")
 		r.wantErr(r.e.ResumeClass(r.ctx, "", "ops"), expiry.ErrInvalid)
-		r.wantErr(r.e.Resume(r.ctx, "ops"), expiry.ErrNotFound)
+		r.wantErr(r.e.Resume(r.ctx, "ops"), expiry.ErrNotFound, "ResumeClass")
 		r.wantPauses("ops")
 	}},
 	{"TheEndOfARevisionsWaitLiftsNoOtherPause", func(r *rig) {
