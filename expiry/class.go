@@ -35,10 +35,10 @@ type Class struct {
 	// engine sets the mark [retention.Superseded] on a member when Keep stops keeping it,
 	// and clears it if Keep keeps it again. Policy must count from that mark.
 	//
-	// An object with no Group is never superseded. A member that is forced, goes with its
-	// owner, or whose expiry has been attempted takes no place from others. Members with
-	// equal Created stay while any of them does. A group may have 10,000 members that are
-	// not superseded.
+	// An object with no Group is never superseded. A member that is forced, drains, goes
+	// with its owner, or whose expiry has been attempted takes no place from others. Members
+	// with equal Created stay while any of them does. A group may have 10,000 members that
+	// are not superseded.
 	Keep retention.Keep
 	Zone string // of Keep's calendar, such as "Europe/Paris"; empty means UTC
 
