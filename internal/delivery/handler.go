@@ -18,7 +18,8 @@ var errGoexit = errors.New("the handler called runtime.Goexit")
 func (d *dispatcher) work(run context.Context, j *job, done func(*job)) {
 	defer done(j)
 	for i := range j.events {
-		j.results = append(j.results, rules.Result{Ticket: j.events[i].Ticket, Why: j.events[i].Why}) // Unstarted, so far
+		ev := &j.events[i]
+		j.results = append(j.results, rules.Result{Ticket: ev.Ticket, Why: ev.Why, Plain: ev.Plain}) // Unstarted, so far
 	}
 	if run.Err() != nil {
 		return

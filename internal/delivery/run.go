@@ -34,6 +34,7 @@ type runner struct {
 	refused  error // why Run must not go on
 	begun    bool
 	workers  workers
+	overlap  overlap
 	watching sync.WaitGroup
 	setBack  clockWatch
 
@@ -49,6 +50,7 @@ func (r *runner) deliver() time.Time {
 	}
 	for r.ctx.Err() == nil && (r.failures == 0 || !time.Now().Before(r.retryAt)) {
 		r.workers.collect(r.finish)
+		r.overlapResults()
 		if r.hasNothingToDo() {
 			r.prepareToSleep()
 			return r.onOwnClock(r.last.duty)
@@ -170,6 +172,7 @@ func (r *runner) end() {
 	r.workers.stop()
 	r.watching.Wait()
 	r.workers.collect(r.finish)
+	r.awaitOverlap()
 	if err := r.close(r.ctx); err != nil {
 		r.engine.Logger().ErrorContext(r.ctx, "expiry: results were not recorded, so their events may be delivered again", "error", err)
 	}

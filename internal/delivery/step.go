@@ -29,7 +29,7 @@ type dispatcher struct {
 	last      step           // the one under way, or else the last
 	results   []rules.Result // for the next step to settle
 	jobs      jobs
-	leases    leases
+	leases    *leases
 	putOff    putOff
 	repeats   repeats
 	rewinder  rewinder
@@ -95,7 +95,7 @@ func (d *Delivery) newDispatcher(workers int) *dispatcher {
 	p := &dispatcher{Delivery: d, batchSize: d.cfg.BatchSize, progress: progress{workers: workers}}
 	p.transact = p.fillIn
 	p.repeats = repeats{limit: maxRepeats, arrival: d.lateArrival.Load()}
-	p.leases.Delivery = d
+	p.leases = &leases{Delivery: d}
 	p.last.againExclusive = !d.rules.SeemsIntroduced()
 	p.running = make(map[string]bool)
 

@@ -15,6 +15,7 @@ type Event struct {
 	Class    string
 	Stage    retention.Mark // "": the event is the expiry
 	Attempt  int
+	Plain    bool // it is the expiry of an object that has no ties to any other
 }
 
 // Bytes returns the size of the event's value, if that is encoded.
@@ -93,7 +94,7 @@ func (t *Tx) claim(r *record.Record, run uint64) Event {
 	if s, _ := nextStage(r); s != nil {
 		ev.Stage, ev.At = s.Name, s.At
 	} else {
-		ev.Why = whyOf(r)
+		ev.Why, ev.Plain = whyOf(r), r.Tied == nil || r.Tied.ArePlain()
 		if IsGrouped(r) {
 			editMember(r).Attempted = true
 		}

@@ -29,6 +29,7 @@ const (
 type Result struct {
 	record.Ticket
 	Outcome Outcome
+	Plain   bool          // that of the event
 	Wait    time.Duration // after Snoozed or Errored
 	Error   string        // after Errored or GaveUp
 
