@@ -102,10 +102,9 @@ func checkSchedule[K comparable](key K, deadline time.Time) error {
 }
 
 // After schedules key for d from now, in place of any deadline that it had. If d
-// is zero or negative, key is due at once. On the system's clock, the deadline may
-// be rounded up by as much as a microsecond.
+// is zero or negative, key is due at once.
 func (s *Scheduler[K]) After(key K, d time.Duration) {
-	s.schedule(key, s.loop.FromNow(d))
+	s.schedule(key, s.clock.Now().Add(d))
 }
 
 // Renew is like [Scheduler.After], but only for a key that is scheduled and not
@@ -118,7 +117,7 @@ func (s *Scheduler[K]) Renew(key K, d time.Duration) bool {
 	if v, deadline, _ := s.keys.Get(key); v == nil || !deadline.After(now) {
 		return false
 	}
-	s.scheduleLocked(key, s.loop.From(now, d))
+	s.scheduleLocked(key, now.Add(d))
 	return true
 }
 

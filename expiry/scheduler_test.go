@@ -527,7 +527,6 @@ func TestSchedulerMemoryFollowsItsKeys(t *testing.T) {
 	want(10, 500_000)
 }
 
-// While Run is running, deadlines on the system's clock may be rounded.
 func TestAfterAndRenewWithOneDurationKeepTheOrderOfTheCalls(t *testing.T) {
 	running := make(chan struct{})
 	s := schedNew(t, clock.System(), func(string, time.Time) { close(running) })

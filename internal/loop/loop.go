@@ -32,13 +32,12 @@ type Loop struct {
 	until    atomic.Int64
 	stepping atomic.Bool // the loop is yet to compare until with what step returns
 
-	wall wallClock
+	micros func() int64 // see microsOf
 }
 
 // New returns a stopped Loop on the clock c.
 func New(c clock.Clock) *Loop {
-	l := &Loop{clock: c, wake: make(chan struct{}, 1)}
-	l.wall.micros = microsOf(c)
+	l := &Loop{clock: c, wake: make(chan struct{}, 1), micros: microsOf(c)}
 	l.until.Store(stopped)
 	return l
 }
@@ -59,9 +58,6 @@ func (l *Loop) Run(ctx context.Context, step func() time.Time, drain func()) err
 	defer l.until.Store(stopped)
 	alarm := l.clock.NewAlarm(l.Wake)
 	defer alarm.Stop()
-
-	l.wall.current.Store(l.wall.agreesWith(l.clock))
-	defer l.wall.current.Store(false)
 
 	for ctx.Err() == nil {
 		l.stepping.Store(true)
