@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -186,4 +187,28 @@ func TestDeliveryGetsItsTurnAtARecordThatCallersLockWithoutAGap(t *testing.T) {
 	run(t, e)
 	awaitKeys(t, e, "owner")
 	wantKeys(t, delivered.lines(), "due")
+}
+
+func TestOneLockedRecordHoldsUpNoOtherResultOfALargeBatch(t *testing.T) {
+	t.Parallel()
+	s, delivered, keys := openStore(t, Config{}), new(journal), make([]string, 300)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%03d", i)
+	}
+	_, tx := beginTx(t, s, pgx.ReadCommitted)
+	e := newEngine(t, s, engineConfig{Workers: 1, BatchSize: 100, OnExpireBatch: func(ctx context.Context, events []event) (err error) {
+		if events[0].Key == keys[0] {
+			_, err = tx.Exec(ctx, s.schema.expand(`SELECT FROM {schema}.lapse_records WHERE key = '000' FOR UPDATE`))
+		}
+		for _, ev := range events {
+			err = errors.Join(err, delivered.handle(ctx, ev))
+		}
+		return err
+	}})
+	put(t, e, atOnce, keys...)
+	run(t, e)
+	awaitKeys(t, e, keys[0])
+	must(t, tx.Commit(t.Context()))
+	awaitKeys(t, e)
+	wantKeys(t, delivered.lines(), keys...)
 }
