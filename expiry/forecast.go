@@ -21,7 +21,8 @@ type ForecastQuery struct {
 // Forecast is the dry run. It yields, in order of delivery, the events that would come by
 // q.Until if no call were made, no pause, brake, Grace, Rate or Window held them up, and
 // each handler succeeded at once. So it knows owners, users, holds and groups, and stages
-// whether or not there is an OnStage. It leaves out the handlers that are running.
+// whether or not there is an OnStage. It leaves out the handlers that are running. A
+// q.Class that does not exist selects nothing: to catch a typo, ask [Engine.Class] first.
 //
 // It changes nothing, and its loop may call the Engine. It runs the same rules as delivery,
 // and is exact if nothing changes meanwhile. Its time and memory follow all the events up
