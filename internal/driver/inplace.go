@@ -16,6 +16,10 @@ type InPlace interface {
 	// Key and Tied. It reports false, and visits none, if there are none or one is not plain.
 	VisitPlain(from record.Position, by record.Instant, visit func(*record.Record)) (next record.Position, ok bool)
 
+	// CountUntied returns how many records from the given position on wake by the given time,
+	// if it knows without reading them that all are plain and have no class.
+	CountUntied(from record.Position, by record.Instant) (n int, ok bool)
+
 	// Expiring returns the record under key if its OnExpire is running, or else nil.
 	Expiring(key string) *record.Record
 

@@ -177,11 +177,32 @@ func (x *Index[K, V]) Ascend(deadline time.Time, rank uint64, yield func(key K, 
 	}
 }
 
+// Count returns how many keys there are from one priority through another. It reads only
+// those in the first and the last bucket.
+func (x *Index[K, V]) Count(from, through Priority) (n int) {
+	x.flush()
+	lo, hi := position{from, 0}, position{through, math.MaxUint32}
+	for at := lo; x.order.first != nil && at.less(hi); {
+		b := x.order.find(at)
+		at = b.hi
+		if !b.lo.less(lo) && !hi.less(b.hi) {
+			n += int(b.count)
+			continue
+		}
+		for _, slot := range b.keys {
+			if p := x.position(slot); !p.less(lo) && p.less(hi) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // Stretch visits the first few hundred keys from one priority through another, and returns
 // the last of their priorities. It visits them in no particular order, which spares it the
 // sort of Ascend. It reports false, and visits none, if there are none or ok refuses one.
 func (x *Index[K, V]) Stretch(from, through Priority, ok func(*V) bool, visit func(K, *V)) (last Priority, visited bool) {
-	if x.flush(); x.order.tree == nil {
+	if x.flush(); x.order.first == nil {
 		return last, false
 	}
 	var found [bucketSize]*record[K, V]

@@ -26,6 +26,9 @@ func TestStretchesVisitEachKeyOfARangeOnceUntilOneIsRefused(t *testing.T) {
 			next = int(last.Rank()) + 1
 		}
 		least, most := min(c.through+1, n), min(c.through+1, n)
+		if got := x.Count(at(c.from), at(c.through)); got != most-c.from {
+			t.Errorf("%+v: Count = %d, want %d", c, got, most-c.from)
+		}
 		if c.refused >= 0 {
 			least, most = c.refused-bucketSize, c.refused
 		}

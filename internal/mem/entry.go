@@ -105,6 +105,7 @@ func (e *entry) schedule(wake time.Time) (s record.Schedule) {
 }
 
 func (s *Store) newExtraLocked() *extra {
+	s.extras++
 	n := len(s.spare) - 1
 	if n < 0 {
 		return new(extra)
@@ -120,6 +121,7 @@ func (s *Store) dropExtraLocked(e *entry) {
 	if x == nil {
 		return
 	}
+	s.extras--
 	s.orders.flights.remove(x)
 	if len(s.spare) < maxSpare {
 		*x = extra{}

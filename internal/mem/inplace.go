@@ -27,12 +27,23 @@ func (s *source) FirstPlain() *record.Record {
 
 func (s *source) VisitPlain(from record.Position, by record.Instant, visit func(*record.Record)) (next record.Position, ok bool) {
 	s.lent = lent{}
-	first, through := index.NewPriority(from.At.Time(), from.Generation), index.NewPriority(by.Time(), maxRank)
+	first, through := priorities(from, by)
 	last, ok := s.records.Stretch(first, through, (*entry).isPlain, func(key string, e *entry) {
 		s.lent.Key, s.lent.Tied = key, e.plainTies()
 		visit(&s.lent.Record)
 	})
 	return record.Position{At: record.At(last.Deadline()), Generation: last.Rank() + 1}, ok
+}
+
+func (s *source) CountUntied(from record.Position, by record.Instant) (n int, ok bool) {
+	if len(s.cohorts) > 0 || s.extras > len(s.orders.flights) { // a flight is not in the queue
+		return 0, false
+	}
+	return s.records.Count(priorities(from, by)), true
+}
+
+func priorities(from record.Position, by record.Instant) (first, through index.Priority) {
+	return index.NewPriority(from.At.Time(), from.Generation), index.NewPriority(by.Time(), maxRank)
 }
 
 func (s *source) SaveClaim() {

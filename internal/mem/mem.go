@@ -31,6 +31,7 @@ type Store struct {
 	tally   tally
 	notes   notes
 	cohorts cohorts
+	extras  int // how many entries have their own
 	spare   []*extra
 }
 

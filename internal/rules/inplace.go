@@ -70,6 +70,13 @@ func (t *Tx) lookAheadPlain(a *LookAhead) bool {
 	if store == nil || len(t.header.Pauses) > 0 || len(a.allowances) > 0 {
 		return false
 	}
+	if !t.HasPrefixHolds() {
+		if n, ok := store.CountUntied(a.from, a.until); ok {
+			t.addUp(a, new(record.Record), n)
+			a.Done = true
+			return true
+		}
+	}
 	visit := func(r *record.Record) {
 		if !t.setsAside(r) && (r.Tied == nil || !t.isTripped(r)) {
 			t.addUp(a, r, 1)

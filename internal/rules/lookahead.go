@@ -170,24 +170,25 @@ func (t *Tx) goesOnlyWith(d, owner *record.Record, by record.Instant) bool {
 // addUp counts n events of r, as Admit would.
 func (t *Tx) addUp(a *LookAhead, r *record.Record, n int) {
 	class, brake := t.brakeOf(r)
-	for ; n > 0; n-- {
-		if brake.Max > 0 {
-			a.Cleared++
-		}
-		if i := findAllowance(a.allowances, r, false); i >= 0 {
-			a.allowances[i].N--
-			continue
-		}
-		if brake.Max == 0 {
-			continue
-		}
-		sum := t.sumOf(a, class, brake)
-		sum.Due++
-		if sum.Due == sum.Left+1 {
-			a.Trips = append(a.Trips, *sum)
-			a.Done = a.Done || class == "" // that pauses all
-		}
+	if brake.Max > 0 {
+		a.Cleared += n
 	}
+	for ; n > 0; n-- {
+		i := findAllowance(a.allowances, r, false)
+		if i < 0 {
+			break
+		}
+		a.allowances[i].N--
+	}
+	if n == 0 || brake.Max == 0 {
+		return
+	}
+	sum := t.sumOf(a, class, brake)
+	if sum.Due <= sum.Left && sum.Due+n > sum.Left {
+		a.Trips = append(a.Trips, Trip{Class: class, Brake: brake, Due: sum.Left + 1, Left: sum.Left})
+		a.Done = a.Done || class == "" // that pauses all
+	}
+	sum.Due += n
 }
 
 // sumOf returns what a has added up for a brake.
