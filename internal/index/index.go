@@ -202,7 +202,8 @@ func (x *Index[K, V]) Count(from, through Priority) (n int) {
 // the last of their priorities. It visits them in no particular order, which spares it the
 // sort of Ascend. It reports false, and visits none, if there are none or ok refuses one.
 func (x *Index[K, V]) Stretch(from, through Priority, ok func(*V) bool, visit func(K, *V)) (last Priority, visited bool) {
-	if x.flush(); x.order.first == nil {
+	x.flush()
+	if x.order.first == nil {
 		return last, false
 	}
 	var found [bucketSize]*record[K, V]
@@ -222,7 +223,8 @@ func (x *Index[K, V]) Stretch(from, through Priority, ok func(*V) bool, visit fu
 		return last, false
 	}
 	for _, r := range records {
-		if visit(r.key, &r.value); (position{Priority: last}).less(position{Priority: r.Priority}) {
+		visit(r.key, &r.value)
+		if (position{Priority: last}).less(position{Priority: r.Priority}) {
 			last = r.Priority
 		}
 	}

@@ -66,8 +66,8 @@ func TestZeroIndexIsEmpty(t *testing.T) {
 func TestZeroDeadlineKeepsAKeyOutOfTheOrder(t *testing.T) {
 	var x Index[string, int]
 	*x.Set("a", t0, 1) = 5
-	x.Set("a", time.Time{}, maxRank)
-	if v, deadline, rank := x.Get("a"); v == nil || *v != 5 || !deadline.IsZero() || rank != maxRank {
+	x.Set("a", time.Time{}, MaxRank)
+	if v, deadline, rank := x.Get("a"); v == nil || *v != 5 || !deadline.IsZero() || rank != MaxRank {
 		t.Errorf("Get = %v, %v, %d", v, deadline, rank)
 	}
 	if _, _, _, ok := x.Min(); ok || x.Len() != 1 {

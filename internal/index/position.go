@@ -8,7 +8,9 @@ import (
 
 const (
 	rankBits = 59
-	maxRank  = 1<<rankBits - 1
+
+	// MaxRank is the greatest rank that an Index takes.
+	MaxRank = 1<<rankBits - 1
 
 	firstSecond = -62135596800 // the zero time, in Unix seconds
 	lastSecond  = firstSecond + 1<<39 - 1
@@ -27,7 +29,7 @@ func NewPriority(deadline time.Time, rank uint64) Priority {
 	case sec > lastSecond:
 		sec, nsec = lastSecond, 1e9-1
 	}
-	return Priority{uint64(sec-firstSecond)<<25 | nsec>>5, nsec<<rankBits | min(rank, maxRank)}
+	return Priority{uint64(sec-firstSecond)<<25 | nsec>>5, nsec<<rankBits | min(rank, MaxRank)}
 }
 
 // Deadline returns the deadline in UTC.
@@ -36,9 +38,9 @@ func (s Priority) Deadline() time.Time {
 }
 
 // Rank returns the rank.
-func (s Priority) Rank() uint64 { return s.lower & maxRank }
+func (s Priority) Rank() uint64 { return s.lower & MaxRank }
 
-func (s Priority) hasDeadline() bool { return s.upper != 0 || s.lower > maxRank }
+func (s Priority) hasDeadline() bool { return s.upper != 0 || s.lower > MaxRank }
 
 // ticks returns the low 64 bits of the deadline. A tick is about a nanosecond.
 func (s Priority) ticks() uint64 { return s.upper<<5 | s.lower>>rankBits }

@@ -27,7 +27,7 @@ func TestDeadlinesAreExactOrSaturate(t *testing.T) {
 	} {
 		var x Index[int, int]
 		x.Set(0, c.in, math.MaxUint64)
-		if _, got, rank, ok := x.Min(); !ok || got != c.want || rank != maxRank {
+		if _, got, rank, ok := x.Min(); !ok || got != c.want || rank != MaxRank {
 			t.Errorf("%v came back as %v, %d, %v; want %v", c.in, got, rank, ok, c.want)
 		}
 	}

@@ -35,7 +35,10 @@ func (x *edges) apply(c *driver.Change) {
 		p := searchReferrers(*set, edge.Generation)
 		if added {
 			set.insert(p, driver.Referrer{Generation: edge.Generation, Key: c.Key})
-		} else if set.delete(p); len(*set) == 0 {
+			continue
+		}
+		set.delete(p)
+		if len(*set) == 0 {
 			x.sets.Delete(t)
 		}
 	}

@@ -32,7 +32,7 @@ type extra struct {
 const maxSpare = 256
 
 func plain(r *record.Record) bool {
-	return r.Claims == 0 && r.Regular() && len(r.Marks.Named) == 0 && r.Forced.IsZero() && (r.Tied == nil || r.Tied.ArePlain())
+	return r.Claims == 0 && r.Regular() && len(r.Marks.Named) == 0 && r.Forced.IsZero() && r.Tied.ArePlain()
 }
 
 // own returns e's extra, unless e is plain.
@@ -56,7 +56,8 @@ func (s *Store) packLocked(e *entry, r *record.Record) {
 	c := e.cohort()
 	if m := r.Ties().Member; !c.has(m) {
 		s.leaveLocked(e)
-		if c = nil; m != nil {
+		c = nil
+		if m != nil {
 			c = s.cohorts.get(m.Class, m.Edition)
 			c.add(r.Key, e)
 		}

@@ -32,7 +32,8 @@ func (fs *flights) remove(x *extra) {
 	all[last].flight.place = x.flight.place
 	all[x.flight.place] = all[last]
 	all[last] = nil
-	if *fs = all[:last]; last == 0 && cap(all) > pageSize {
+	*fs = all[:last]
+	if last == 0 && cap(all) > pageSize {
 		*fs = nil
 	}
 }

@@ -43,7 +43,7 @@ func (s *source) CountUntied(from record.Position, by record.Instant) (n int, ok
 }
 
 func priorities(from record.Position, by record.Instant) (first, through index.Priority) {
-	return index.NewPriority(from.At.Time(), from.Generation), index.NewPriority(by.Time(), maxRank)
+	return index.NewPriority(from.At.Time(), from.Generation), index.NewPriority(by.Time(), index.MaxRank)
 }
 
 func (s *source) SaveClaim() {

@@ -149,7 +149,7 @@ func (s *source) NextID() (uint64, error) {
 func (s *source) ascend(from record.Position, visit func(key string, e *entry, wake time.Time, rank uint64) bool) {
 	after := from.At.Time()
 	if from.Generation == 0 && !from.At.IsZero() {
-		s.records.Ascend(after.Add(-1), maxRank, visit)
+		s.records.Ascend(after.Add(-1), index.MaxRank, visit)
 		return
 	}
 	s.records.Ascend(after, max(from.Generation, 1)-1, visit)

@@ -58,7 +58,8 @@ func (cs cohorts) prune(class string) {
 			link = &c.older
 		}
 	}
-	if cs[class] = newest; newest == nil {
+	cs[class] = newest
+	if newest == nil {
 		delete(cs, class)
 	}
 }

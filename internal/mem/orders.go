@@ -60,7 +60,7 @@ func (o *orders) move(c *driver.Change) {
 // merger of x with the regular records. It also returns where the next page
 // starts, and whether there can be one.
 func (s *Store) pageLocked(x *order, after record.Position, until record.Instant) (page []record.Position, end record.Position, more bool) {
-	end = record.Position{At: until, Generation: maxRank}
+	end = record.Position{At: until, Generation: index.MaxRank}
 	visited := 0
 	visit := func(key string, at time.Time, rank uint64, wanted bool) bool {
 		p := record.Position{At: record.At(at), Generation: rank, Key: key}
@@ -93,9 +93,6 @@ func (s *Store) pageLocked(x *order, after record.Position, until record.Instant
 	slices.SortFunc(page, record.Position.Compare)
 	return page, end, more
 }
-
-// maxRank is the greatest rank that an index takes.
-const maxRank = 1<<59 - 1
 
 // Claimed implements [driver.ClaimLister].
 func (s *Store) Claimed(context.Context) (keys []string, _ error) {

@@ -29,8 +29,11 @@ func PlainTies(class string, edition uint64) *Ties {
 	return &Ties{Member: &Member{Class: class, Edition: edition, Inherits: true}}
 }
 
-// ArePlain reports whether t is what PlainTies gives.
+// ArePlain reports whether t is nil, or what PlainTies gives.
 func (t *Ties) ArePlain() bool {
+	if t == nil {
+		return true
+	}
 	m := t.Member
 	return m != nil && m.Inherits && m.Group == "" && !m.Attempted && m.Listed == Listing{} &&
 		m.NotBefore.IsZero() && len(m.LastSet) == 0 && t.onlyMember()

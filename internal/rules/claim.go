@@ -94,7 +94,7 @@ func (t *Tx) claim(r *record.Record, run uint64) Event {
 	if s, _ := nextStage(r); s != nil {
 		ev.Stage, ev.At = s.Name, s.At
 	} else {
-		ev.Why, ev.Plain = whyOf(r), r.Tied == nil || r.Tied.ArePlain()
+		ev.Why, ev.Plain = whyOf(r), r.Tied.ArePlain()
 		if IsGrouped(r) {
 			editMember(r).Attempted = true
 		}

@@ -50,7 +50,7 @@ func (t *Tx) settlePlain(res *Result) bool {
 		return false
 	}
 	r := store.Expiring(res.Key)
-	if r == nil || r.Ticket() != res.Ticket || r.Claim.Void || r.Tied != nil && (!r.Tied.ArePlain() || t.isBehind(r)) {
+	if r == nil || r.Ticket() != res.Ticket || r.Claim.Void || !r.Tied.ArePlain() || t.isBehind(r) {
 		return false
 	}
 	t.enterResult(r, record.ActionExpired, "", res.Why)

@@ -186,7 +186,8 @@ func (t *Tx) writeJournal() {
 	for entries := range slices.Chunk(t.entries, maxPageEntries) {
 		t.WritePage(&record.JournalPage{ID: t.store.NextID(), At: t.now, End: end, Entries: entries})
 	}
-	if t.dropEntries(0); cap(t.entries) == maxPageEntries {
+	t.dropEntries(0)
+	if cap(t.entries) == maxPageEntries {
 		spareEntries.Put((*[maxPageEntries]record.JournalEntry)(t.entries[:maxPageEntries]))
 	}
 	t.entries = nil
