@@ -15,8 +15,19 @@ import (
 
 // Decode fills in r, which is empty but for its key, from its stored form. It keeps
 // no reference to data. If data cannot be read, it sets only r.Unreadable.
-func Decode(r *Record, data []byte) {
-	if err := decode(r, data); err != nil {
+func Decode(r *Record, data []byte) { new(Decoder).Decode(r, data) }
+
+// A Decoder decodes records one after another. Most have the policy of the one before, and to
+// parse that again would be a third of the work. The zero Decoder is ready to use.
+type Decoder struct {
+	policy retention.Policy
+	text   [64]byte // of policy; a longer one is not remembered
+	length int
+}
+
+// Decode is the function of that name.
+func (dec *Decoder) Decode(r *Record, data []byte) {
+	if err := dec.decode(r, data); err != nil {
 		*r = Record{Key: r.Key, Unreadable: fmt.Errorf("%w: %w", ErrUnreadable, err)}
 	}
 }
@@ -25,7 +36,7 @@ func Decode(r *Record, data []byte) {
 // first byte with a wrong checksum is damage, which Untrack may delete.
 const lastPlausibleVersion = 31
 
-func decode(r *Record, data []byte) error {
+func (dec *Decoder) decode(r *Record, data []byte) error {
 	n := len(data) - crc32.Size
 	if n < 1 {
 		return errors.New("it is cut short")
@@ -40,7 +51,7 @@ func decode(r *Record, data []byte) error {
 	d := reader{buf: data[1:n]}
 	r.Generation = d.uint(math.MaxInt64)
 	d.schedule(&r.Schedule)
-	d.text(&r.Policy)
+	r.Policy = dec.readPolicy(&d)
 	for i := range r.Marks.Builtin {
 		r.Marks.Builtin[i] = d.instant()
 	}
@@ -63,6 +74,20 @@ func decode(r *Record, data []byte) error {
 		return errors.New("it has bytes left over")
 	}
 	return consistent(r)
+}
+
+func (dec *Decoder) readPolicy(d *reader) retention.Policy {
+	text := d.bytes()
+	if bytes.Equal(text, dec.text[:dec.length]) {
+		return dec.policy
+	}
+	var p retention.Policy
+	if err := p.UnmarshalText(text); err != nil {
+		d.fail(err)
+	} else if len(text) <= len(dec.text) {
+		dec.policy, dec.length = p, copy(dec.text[:], text)
+	}
+	return p
 }
 
 // consistent refuses a record that breaks what the rules take for granted.
@@ -145,6 +170,10 @@ func (d *reader) set() (names []string) {
 }
 
 func (d *reader) instant() Instant {
+	if len(d.buf) >= 2 && d.buf[0]|d.buf[1] == 0 { // most are none
+		d.buf = d.buf[2:]
+		return Instant{}
+	}
 	return Instant{Sec: int64(d.uint(1<<39 - 1)), Nsec: int32(d.uint(1e9 - 1))}
 }
 

@@ -99,7 +99,7 @@ func (b *backend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx)
 	var news bool // for the other backends
 	err := b.store.write(ctx, func(g *group) error {
 		snap, tx := &snapshot{engine: b.engine, tx: g.tx}, &b.store.tx
-		tx.Begin(source{snap}, b.now())
+		tx.Begin(source{snap, &b.store.decoder}, b.now())
 		defer tx.End()
 		if err := run(tx, fn); err != nil || !tx.Dirty() {
 			return err
@@ -120,7 +120,7 @@ func (b *backend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx)
 func (b *backend) View(ctx context.Context, _ driver.Hint, fn func(*driver.Tx) error) error {
 	return b.read(ctx, func(snap *snapshot) error {
 		var tx driver.Tx
-		tx.Begin(source{snap}, b.now())
+		tx.Begin(source{snap, new(record.Decoder)}, b.now())
 		return run(&tx, fn)
 	})
 }

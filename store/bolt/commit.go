@@ -25,8 +25,8 @@ type group struct {
 	dirty   bool // tx has changes
 	members int  // how many wait for the commit
 
-	undo     []entry // what each write replaced
-	sortUndo sync.Once
+	undo     []entry   // what each write replaced
+	takeUndo sync.Once // for readers, or else for the next group
 
 	err  error // why the group failed
 	done chan struct{}
@@ -65,7 +65,8 @@ func (s *Store) join(ctx context.Context) error {
 	}
 	tx, err := s.begin(true)
 	if err == nil {
-		s.group = &group{tx: tx, id: tx.ID(), done: make(chan struct{})}
+		s.group = &group{tx: tx, id: tx.ID(), done: make(chan struct{}), undo: s.spareUndo}
+		s.spareUndo = nil
 	}
 	return err
 }
@@ -81,6 +82,7 @@ func (s *Store) endTurn() {
 		}
 		_ = g.tx.Rollback() // fails only if the transaction has ended
 		s.group = nil
+		s.reuseMemoryOf(g)
 		close(g.done)
 	}
 	s.turns.release()
@@ -119,6 +121,19 @@ func (s *Store) commit(g *group) error {
 	}
 	s.unsynced.Store(nil)
 	return err
+}
+
+// reuseMemoryOf keeps for the next group the undo list of g, which has ended, and the bytes that
+// it points to, unless a reader has taken them. One that comes later needs none: g is synced.
+func (s *Store) reuseMemoryOf(g *group) {
+	var free bool
+	if g.err == nil && cap(g.undo) <= keptWrites {
+		g.takeUndo.Do(func() {
+			clear(g.undo)
+			s.spareUndo, g.undo, free = g.undo[:0], nil, true
+		})
+	}
+	s.writes.endGroup(free)
 }
 
 // shows reports whether bbolt may take g to be committed.

@@ -92,14 +92,13 @@ var be = binary.BigEndian
 
 const placeKeySize = 8 + 4 + 8
 
-func (p place) key() []byte {
-	k := make([]byte, 0, placeKeySize)
-	return be.AppendUint64(be.AppendUint32(be.AppendUint64(k, uint64(p.at.Sec)), uint32(p.at.Nsec)), p.rank)
+func (p place) key() []byte { return p.appendKey(make([]byte, 0, placeKeySize)) }
+
+func (p place) appendKey(dst []byte) []byte {
+	return be.AppendUint64(be.AppendUint32(be.AppendUint64(dst, uint64(p.at.Sec)), uint32(p.at.Nsec)), p.rank)
 }
 
-func (p place) value(key string) []byte {
-	return append(append(make([]byte, 0, 1+len(key)), p.tag), key...)
-}
+func (p place) appendValue(dst []byte, key string) []byte { return append(append(dst, p.tag), key...) }
 
 // parsePlace returns an entry of an order, and the key of its record.
 func parsePlace(k, v []byte) (place, []byte) {
@@ -136,8 +135,8 @@ func parseEdgeKey(k []byte) driver.Edge {
 	return driver.Edge{Kind: record.Kind(k[0]), Target: parseKey(k[3 : len(k)-8]), Generation: be.Uint64(k[len(k)-8:])}
 }
 
-func claimValue(t record.Ticket) []byte {
-	return be.AppendUint64(be.AppendUint64(be.AppendUint64(nil, t.Generation), t.Claim), t.Run)
+func appendClaim(dst []byte, t record.Ticket) []byte {
+	return be.AppendUint64(be.AppendUint64(be.AppendUint64(dst, t.Generation), t.Claim), t.Run)
 }
 
 func parseClaim(k, v []byte) record.Ticket {

@@ -35,6 +35,9 @@ type snapshot struct {
 	undo   []entry // sorted
 	root   *bbolt.Bucket
 	tables [numTables]*bbolt.Bucket
+
+	// bbolt makes a cursor for each lookup, which costs more than the search. These serve for all.
+	finders [numTables]*bbolt.Cursor
 }
 
 // beginRead begins a read transaction. If that shows a group that is not yet
@@ -68,7 +71,7 @@ func (e *engine) read(ctx context.Context, fn func(*snapshot) error) error {
 
 // sortedUndo returns the first value of each key that g wrote. g must be closed.
 func (g *group) sortedUndo() []entry {
-	g.sortUndo.Do(func() {
+	g.takeUndo.Do(func() {
 		slices.SortStableFunc(g.undo, compareEntries)
 		g.undo = slices.CompactFunc(g.undo, func(a, b entry) bool { return compareEntries(a, b) == 0 })
 	})
@@ -93,7 +96,21 @@ func (s *snapshot) get(t table, key []byte) []byte {
 	if i, ok := slices.BinarySearchFunc(s.undo, entry{s.engine, t, key, nil}, compareEntries); ok {
 		return s.undo[i].value
 	}
-	return s.table(t).Get(key)
+	value, _ := s.find(t, key)
+	return value
+}
+
+// find returns the value that the transaction has for key, or nil. If there is one, the cursor
+// is at it until the next call.
+func (s *snapshot) find(t table, key []byte) ([]byte, *bbolt.Cursor) {
+	if s.finders[t] == nil {
+		s.finders[t] = s.table(t).Cursor()
+	}
+	k, value := s.finders[t].Seek(key)
+	if !bytes.Equal(k, key) {
+		return nil, nil
+	}
+	return value, s.finders[t]
 }
 
 // ascend yields the keys of t that are not below from, in order, with their values.

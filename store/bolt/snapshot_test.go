@@ -120,3 +120,36 @@ func TestAReadDuringASyncSeesNoMemberOfTheGroup(t *testing.T) {
 		wantKeys(l, l.e, "a b")
 	})
 }
+
+func TestAReadThatBeganDuringASyncKeepsItsViewThroughLaterCommits(t *testing.T) {
+	s, ctx := open(t, newPath(t)), t.Context()
+	e := newEngine(t, s, config{})
+	must(t, e.Put(ctx, plain("a")))
+
+	var before, after []byte
+	began, resume, ended := make(chan struct{}), make(chan struct{}), make(chan error)
+	s.commitTx = func(tx *bbolt.Tx) error {
+		err := tx.Commit()
+		s.commitTx = (*bbolt.Tx).Commit
+		go func() {
+			ended <- s.engines["test"].read(ctx, func(snap *snapshot) error {
+				before = slices.Clone(snap.get(records, []byte("a")))
+				close(began)
+				<-resume
+				after = slices.Clone(snap.get(records, []byte("a")))
+				return nil
+			})
+		}()
+		<-began
+		return err
+	}
+	must(t, e.Remove(ctx, "a"))
+	for _, prefix := range []string{"b", "c", "d"} { // each would use the memory of the last again
+		fill(t, e, prefix, 20)
+	}
+	close(resume)
+	must(t, <-ended)
+	if before == nil || !slices.Equal(after, before) {
+		t.Errorf("the record was %q, and then %q", before, after)
+	}
+}

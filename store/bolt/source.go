@@ -8,23 +8,22 @@ import (
 )
 
 // A source is a snapshot as a [driver.Source].
-type source struct{ *snapshot }
+type source struct {
+	*snapshot
+	decoder *record.Decoder
+}
 
 func (s source) Load(r *record.Record) error {
 	err := s.store.guard(func() error {
-		s.load(r)
+		if data := s.get(records, []byte(r.Key)); data != nil {
+			s.decoder.Decode(r, data)
+		}
 		return nil
 	})
 	if err != nil {
 		*r = record.Record{Key: r.Key}
 	}
 	return err
-}
-
-func (s *snapshot) load(r *record.Record) {
-	if data := s.get(records, []byte(r.Key)); data != nil {
-		record.Decode(r, data)
-	}
 }
 
 func (s source) NextID() (uint64, error) { return s.lastID.Add(1), nil }

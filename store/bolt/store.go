@@ -21,6 +21,7 @@ import (
 	bberrors "go.etcd.io/bbolt/errors"
 
 	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/record"
 )
 
 // Config holds the settings of a Store. The zero Config is ready to use.
@@ -45,11 +46,14 @@ type Store struct {
 	turns turns
 
 	// These belong to the caller whose turn it is.
-	group    *group // the one that is open, if any
-	lastSize int    // how many members the last commit had
-	tx       driver.Tx
-	engines  map[string]*engine
-	commitTx func(*bbolt.Tx) error // Commit; tests hold it up, or make it fail
+	group     *group // the one that is open, if any
+	lastSize  int    // how many members the last commit had
+	tx        driver.Tx
+	decoder   record.Decoder
+	spareUndo []entry
+	writes    writeSet
+	engines   map[string]*engine
+	commitTx  func(*bbolt.Tx) error // Commit; tests hold it up, or make it fail
 }
 
 type seal = driver.Seal

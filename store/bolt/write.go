@@ -4,18 +4,10 @@ import (
 	"bytes"
 	"slices"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/lapse/lapse/internal/driver"
-	"github.com/lapse/lapse/internal/record"
 )
-
-// A write gives a key a value, or deletes it if that is nil.
-type write struct {
-	key, value []byte
-	isNew      bool // the key is known to be absent, which saves looking it up
-}
-
-// A writeSet holds the writes of a transaction by table, with no key twice.
-type writeSet [numTables][]write
 
 // save writes the changes of tx into g, whose transaction s is on.
 func (g *group) save(s *snapshot, tx *driver.Tx) error {
@@ -29,21 +21,22 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 	if err != nil {
 		return err
 	}
-	// Most changes write these two. To grow them bit by bit would be a fifth of a large load.
-	writes := writeSet{records: make([]write, 0, tx.Len()), byWake: make([]write, 0, tx.Len())}
+	writes := &s.store.writes
+	writes.begin(tx.Len())
+	defer writes.end()
 	for c := range tx.Changes() {
 		writes.add(c)
 		sum.early[c.Was.Early]--
 		sum.early[c.Early]++
 	}
 	for _, n := range tx.NoteChanges() {
-		writes[notes] = append(writes[notes], write{key: []byte(n.Name), value: n.Value})
+		writes.set(notes, write{key: []byte(n.Name), value: n.Value})
 	}
 	if len(discards)+writes.len() == 0 && !tx.Fences() {
 		return nil
 	}
 	sum.lastID = s.lastID.Load()
-	writes[summary] = []write{{key: []byte(totalsKey), value: sum.value()}}
+	writes.set(summary, write{key: []byte(totalsKey), value: sum.value()})
 
 	g.undo = slices.Grow(g.undo, len(discards)+writes.len())
 	g.err = s.store.guard(func() error {
@@ -52,7 +45,7 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 				return err
 			}
 		}
-		for t, list := range &writes {
+		for t, list := range &writes.tables {
 			if err := g.setAll(s, table(t), list); err != nil {
 				return err
 			}
@@ -91,63 +84,18 @@ func (g *group) setAll(s *snapshot, t table, list []write) error {
 
 // set makes one write, unless that would change nothing.
 func (g *group) set(s *snapshot, t table, w write) error {
-	bucket := s.table(t)
 	var old []byte
+	var at *bbolt.Cursor
 	if !w.isNew {
-		old = bucket.Get(w.key)
+		old, at = s.find(t, w.key)
 	}
 	if bytes.Equal(old, w.value) && (old == nil) == (w.value == nil) { // a damaged record may be empty
 		return nil
 	}
 	g.dirty = true
-	g.undo = append(g.undo, entry{s.engine, t, w.key, bytes.Clone(old)})
+	g.undo = append(g.undo, entry{s.engine, t, w.key, s.store.writes.clone(old)})
 	if w.value == nil {
-		return bucket.Delete(w.key)
+		return at.Delete()
 	}
-	return bucket.Put(w.key, w.value)
-}
-
-func (ws *writeSet) len() (n int) {
-	for _, list := range ws {
-		n += len(list)
-	}
-	return n
-}
-
-// add adds what c means for the tables.
-func (ws *writeSet) add(c *driver.Change) {
-	set := func(t table, key, value []byte) {
-		ws[t] = append(ws[t], write{key, value, !c.Was.Stored && value != nil})
-	}
-	key := []byte(c.Key)
-
-	var data []byte
-	if c.Stored() {
-		data = record.Append(make([]byte, 0, 160), &c.Record)
-	}
-	set(records, key, data)
-
-	for _, t := range orders {
-		from, to := placeIn(t, &c.Was.Schedule, c.Was.Rank), placeIn(t, &c.Schedule, c.Rank())
-		if !from.at.IsZero() && (from.at != to.at || from.rank != to.rank) {
-			set(t, from.key(), nil)
-		}
-		if !to.at.IsZero() && from != to {
-			set(t, to.key(), to.value(c.Key))
-		}
-	}
-
-	for edge, added := range c.Edges() {
-		if added {
-			set(edges, edgeKey(edge), key)
-		} else {
-			set(edges, edgeKey(edge), nil)
-		}
-	}
-
-	if c.Claim.Active() {
-		set(claims, key, claimValue(c.Ticket()))
-	} else if c.Was.Stored {
-		set(claims, key, nil)
-	}
+	return s.table(t).Put(w.key, w.value)
 }

@@ -182,7 +182,7 @@ func (s callSource) Load(r *record.Record) error {
 	case data == nil:
 		s.call.absent = []string{r.Key}
 	default:
-		record.Decode(r, data)
+		s.all.decoder.Decode(r, data)
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ type source struct {
 	ids    ids
 	front  front
 
+	decoder record.Decoder
+
 	header []byte
 	notes  map[string][]byte        // the other notes that have been fetched; nil: there is none
 	firsts map[string][]driver.Note // by the prefixes of Hint.First: one note, or none
@@ -134,7 +136,7 @@ func (s *source) Load(r *record.Record) error {
 	case err != nil:
 		return err
 	case data != nil:
-		record.Decode(r, data)
+		s.decoder.Decode(r, data)
 	case !s.impatient:
 		s.absent = append(s.absent, r.Key)
 	}
