@@ -188,12 +188,20 @@ func (t *Tx) NthWake(from record.Position, n int) (at record.Instant) {
 func (t *Tx) Changes() iter.Seq[*Change] {
 	return func(yield func(*Change) bool) {
 		for _, c := range t.slots {
-			if c.saved && (c.Was.Stored || c.Stored()) && !yield(c) {
+			if c.changed() && !yield(c) {
 				return
 			}
 		}
 	}
 }
+
+// Writes reports whether Changes yields the record under key.
+func (t *Tx) Writes(key string) bool {
+	c := t.find(key)
+	return c != nil && c.changed()
+}
+
+func (c *Change) changed() bool { return c.saved && (c.Was.Stored || c.Stored()) }
 
 func (t *Tx) find(key string) *Change {
 	if n := len(t.slots); n > fewSlots {

@@ -159,6 +159,46 @@ func TestALoadOfMostlyNewKeysKeepsWhatTheOthersHave(t *testing.T) {
 	}
 }
 
+func TestAscendingKeysAreNotAskedForUntilOneThatIsPresent(t *testing.T) {
+	w, keys := new(wire), descending(40)
+	slices.Reverse(keys)
+	e := newEngine(t, openStore(t, Config{}, connections(1), w.install), engineConfig{})
+	must(t, loadAll(t, e, []string{"a", "b", "c"}, func() {})) // prepares the statements
+	w.writes.Store(0)
+	must(t, loadAll(t, e, keys[:8], func() {}))
+	if trips := w.writes.Load(); trips > 5 { // one prepares the insert
+		t.Errorf("eight keys took %d round trips", trips)
+	}
+
+	// One among the Puts that are made at once, and two among those that are deferred.
+	taken := []string{keys[12], keys[25], keys[39]}
+	for _, key := range taken {
+		must(t, e.Put(t.Context(), object{Key: key, Policy: inAnHour, Holds: []string{"first"}}))
+	}
+	runs := 0
+	must(t, loadAll(t, e, keys[8:], func() { runs++ }))
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{Hold: "first"}), taken...)
+	for _, key := range keys {
+		if got := get(t, e, key).Value; got != "loaded" || runs != 1 {
+			t.Errorf("after %d runs, %q has the value %q", runs, key, got)
+		}
+	}
+}
+
+func TestAnUpdateRunsAgainIfAKeyThatItDidNotAskForIsTakenMeanwhile(t *testing.T) {
+	e := newEngine(t, openStore(t, Config{}), engineConfig{})
+	take := sync.OnceFunc(func() { must(t, e.Put(t.Context(), object{Key: "d", Value: "taken", Policy: inAnHour})) })
+	must(t, e.Update(t.Context(), func(tx *engineTx) error {
+		must(t, errors.Join(tx.Put(object{Key: "a", Policy: inAnHour}), tx.Put(object{Key: "b", Policy: inAnHour})))
+		take()
+		d, _ := tx.Get("d")
+		return tx.Put(object{Key: "c", Value: d.Value, Policy: inAnHour})
+	}))
+	if got := get(t, e, "c").Value; got != "taken" {
+		t.Errorf("the Update saw the value %q, want that of the Put before its commit", got)
+	}
+}
+
 func TestALoadWorksUnderRowLevelSecurity(t *testing.T) {
 	owner := openStore(t, Config{})
 	owner.exec(t, `ALTER TABLE {schema}.lapse_records ENABLE ROW LEVEL SECURITY;

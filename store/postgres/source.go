@@ -26,6 +26,7 @@ type source struct {
 	locked map[string]bool   // if impatient, the keys that other transactions have
 	late   []string          // the keys that the hint did not name
 	absent []string          // the keys that Load found nothing under, and that must stay so
+	gap    gap
 	places places
 	below  map[string]*referrerLists // those that PrefetchBelow has read
 	ids    ids
@@ -114,6 +115,9 @@ func (s *source) fetchMissing(sql *plural, keys ...string) error {
 		return nil
 	}
 	s.late = append(s.late, missing...)
+	if s.seemsToLoad() {
+		return s.fetchMostlyAbsent(missing)
+	}
 	s.fetch(sql, missing)
 	return s.flushAndDraw(s.idsFor(missing))
 }
@@ -148,34 +152,7 @@ func (s *source) PrefetchRecords(keys []string) error {
 	if s.impatient {
 		return s.fetchMissing(&s.sql.tryLockSmall, keys...)
 	}
-	if s.creates && len(s.absent) > len(s.rows)/2 {
-		return s.fetchMostlyAbsent(keys)
-	}
 	return s.fetchMissing(s.lateRead, keys...)
-}
-
-// fetchMostlyAbsent is for a load of new objects. To try to lock a key that is absent takes
-// two searches of the index, and a row of the answer. So it first asks which are present.
-func (s *source) fetchMostlyAbsent(keys []string) error {
-	missing := s.missing(keys)
-	if len(missing) == 0 {
-		return nil
-	}
-	for _, key := range missing {
-		s.rows[key] = nil
-	}
-	s.late = append(s.late, missing...)
-	var key []byte
-	var present []string
-	s.query(s.sql.present, []any{s.engine, byteas(missing)}, []any{&key}, func() {
-		present = append(present, string(key))
-		delete(s.rows, string(key))
-	})
-	if err := s.flushAndDraw(len(missing)); err != nil || len(present) == 0 {
-		return err
-	}
-	s.fetch(s.lateRead, present)
-	return s.flushAndDraw(len(missing))
 }
 
 // NthWake implements [driver.Source].

@@ -25,7 +25,6 @@ type writeSet struct {
 // absent.
 func (w *writeSet) add(tx *driver.Tx, absent []string) {
 	w.notes = append(w.notes, tx.NoteChanges()...)
-	created := make(map[string]bool, len(absent))
 	for c := range tx.Changes() {
 		switch {
 		case !c.Stored():
@@ -34,7 +33,6 @@ func (w *writeSet) add(tx *driver.Tx, absent []string) {
 			w.updated = append(w.updated, &c.Record)
 		default:
 			w.inserted = append(w.inserted, &c.Record)
-			created[c.Key] = true
 		}
 		if !c.Was.Wake.Reached(c.Wake) {
 			w.sooner = record.Sooner(w.sooner, c.Wake)
@@ -49,12 +47,11 @@ func (w *writeSet) add(tx *driver.Tx, absent []string) {
 	}
 	// An absent key has no row to lock. Inserting one, and deleting it again,
 	// fails if the key has been taken, and keeps others from taking it until the end.
-	for _, key := range absent {
-		if !created[key] {
-			created[key] = true
-			w.inserted = append(w.inserted, &record.Record{Key: key})
-			w.removed = append(w.removed, key)
-		}
+	absent = slices.DeleteFunc(slices.Clone(absent), tx.Writes)
+	slices.Sort(absent)
+	for _, key := range slices.Compact(absent) {
+		w.inserted = append(w.inserted, &record.Record{Key: key})
+		w.removed = append(w.removed, key)
 	}
 }
 
