@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -79,6 +80,9 @@ type update struct {
 	contested []string // absent keys, of which another transaction is inserting some
 }
 
+// buffers are used again, since a record in one takes five times the bytes that it is stored in.
+var buffers = sync.Pool{New: func() any { return new(driver.Tx) }}
+
 // attempt makes the nth attempt, and reports whether another should follow.
 func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 	s, err := u.begin(ctx, locking, u.hint)
@@ -102,9 +106,11 @@ func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 		return s.mayRetry(err), err
 	}
 
-	var tx driver.Tx
+	tx := buffers.Get().(*driver.Tx)
+	defer buffers.Put(tx)
+	defer tx.End()
 	tx.Begin(src, s.now)
-	answer := u.fn(&tx)
+	answer := u.fn(tx)
 	if !u.hint.Impatient {
 		u.keys = append(u.keys, src.late...)
 	}
@@ -118,7 +124,7 @@ func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 	case tx.Err() != nil:
 		err = tx.Err()
 	case commits:
-		err = u.commit(src, &tx)
+		err = u.commit(src, tx)
 	default:
 		// Nothing is written, but the answer must be that of one moment.
 		src.recheck(src.absent)
