@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/lapse/lapse/internal/record"
@@ -17,6 +18,7 @@ var errGoexit = errors.New("the handler called runtime.Goexit")
 // RunDue.
 func (d *dispatcher) work(run context.Context, j *job, done func(*job)) {
 	defer done(j)
+	j.results = slices.Grow(j.results, len(j.events))
 	for i := range j.events {
 		ev := &j.events[i]
 		j.results = append(j.results, rules.Result{Ticket: ev.Ticket, Why: ev.Why, Plain: ev.Plain}) // Unstarted, so far

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/internal/rules"
@@ -25,8 +26,9 @@ type jobs struct {
 	spare   []*job // to be used again
 }
 
-// add gives a claimed event a job: its own, or the batch that is being filled.
-func (js *jobs) add(ev rules.Event, batchSize int, claimed time.Time) {
+// add gives a claimed event a job: its own, or the batch that is being filled. So many
+// events are coming, this one included.
+func (js *jobs) add(ev rules.Event, coming, batchSize int, claimed time.Time) {
 	if ev.Stage != "" {
 		j := js.newJob(claimed)
 		j.events = append(j.events, ev)
@@ -35,6 +37,7 @@ func (js *jobs) add(ev rules.Event, batchSize int, claimed time.Time) {
 	}
 	if js.filling == nil {
 		js.filling = js.newJob(claimed)
+		js.filling.events = slices.Grow(js.filling.events, min(batchSize, coming))
 	}
 	js.filling.events = append(js.filling.events, ev)
 	if len(js.filling.events) == batchSize {

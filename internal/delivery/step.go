@@ -229,11 +229,11 @@ func (d *dispatcher) takeOver(ctx context.Context, began time.Time) {
 	d.notePassed(ctx, began)
 	d.noteControls(ctx)
 
-	for _, ev := range s.events {
+	for i, ev := range s.events {
 		if d.leased() {
 			d.running[ev.Key] = false
 		}
-		d.jobs.add(ev, d.batchSize, began)
+		d.jobs.add(ev, len(s.events)-i, d.batchSize, began)
 	}
 	// A batch goes on filling only while steps follow each other at once.
 	if !s.again || !s.claiming || d.leased() && d.batchStrainsLease() {
