@@ -166,6 +166,7 @@ func (s *Scheduler[K]) Len() int {
 // as any call of OnExpire has returned. The remaining keys stay scheduled, and Run
 // may be called again. A Run that overlaps another fails with [ErrInvalid].
 func (s *Scheduler[K]) Run(ctx context.Context) error {
+	loop.ReserveStack()
 	step := func() time.Time {
 		if !s.beginRound() {
 			return time.Time{} // RunDue has a round, and wakes the loop after it

@@ -7,12 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/refusal"
 )
 
 // Run delivers events as they fall due, until ctx ends and the handlers have returned.
 func (d *Delivery) Run(ctx context.Context) error {
+	loop.ReserveStack()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	r := &runner{dispatcher: d.newDispatcher(d.cfg.Workers), ctx: ctx, stop: stop}

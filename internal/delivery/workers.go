@@ -1,6 +1,10 @@
 package delivery
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/lapse/lapse/internal/loop"
+)
 
 // Any handler may block, and must then delay neither another job nor the results of those
 // that are done. But most are quick, and a goroutine for each, or a step for each result,
@@ -60,6 +64,7 @@ func (w *workers) callLocked() {
 }
 
 func (w *workers) serve() {
+	loop.ReserveStack()
 	defer w.report() // in case a handler ends the goroutine
 	for {
 		for j := w.take(true); j != nil; j = w.take(false) {
