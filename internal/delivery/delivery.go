@@ -126,11 +126,12 @@ func (d *Delivery) wrote(wake record.Instant) (rewind bool) {
 	if wake.IsZero() {
 		return false
 	}
-	rewind = wake.UnixMicro() <= d.reached.Load()
+	micros := wake.UnixMicro()
+	rewind = micros <= d.reached.Load()
 	if rewind {
 		d.rewinds.Add(1)
 	}
-	d.loop.Notify(d.onOwnClock(wake))
+	d.loop.NotifyMicros(micros + d.skew.Load()/1e3)
 	return rewind
 }
 

@@ -29,12 +29,23 @@ func NewPriority(deadline time.Time, rank uint64) Priority {
 	case sec > lastSecond:
 		sec, nsec = lastSecond, 1e9-1
 	}
-	return Priority{uint64(sec-firstSecond)<<25 | nsec>>5, nsec<<rankBits | min(rank, MaxRank)}
+	return PriorityAt(sec-firstSecond, int32(nsec), rank)
+}
+
+// PriorityAt is NewPriority for a deadline that fits, in seconds since the zero time.
+func PriorityAt(sec int64, nsec int32, rank uint64) Priority {
+	return Priority{uint64(sec)<<25 | uint64(nsec)>>5, uint64(nsec)<<rankBits | min(rank, MaxRank)}
+}
+
+// At returns the deadline as PriorityAt takes it.
+func (s Priority) At() (sec int64, nsec int32) {
+	return int64(s.upper >> 25), int32(s.ticks() & (1<<30 - 1))
 }
 
 // Deadline returns the deadline in UTC.
 func (s Priority) Deadline() time.Time {
-	return time.Unix(int64(s.upper>>25)+firstSecond, int64(s.ticks()&(1<<30-1))).UTC()
+	sec, nsec := s.At()
+	return time.Unix(sec+firstSecond, int64(nsec)).UTC()
 }
 
 // Rank returns the rank.

@@ -87,11 +87,14 @@ func (l *Loop) Running() bool { return l.running.Load() }
 
 // Notify tells the loop of work that falls due at the given time. The caller
 // must first have put that work where step will see it.
-func (l *Loop) Notify(at time.Time) {
+func (l *Loop) Notify(at time.Time) { l.NotifyMicros(at.UnixMicro()) }
+
+// NotifyMicros is Notify for a time in Unix microseconds.
+func (l *Loop) NotifyMicros(us int64) {
 	// Work that comes during a step calls for another only if it is earlier than what the
 	// step returns. Otherwise a steady caller would keep the loop stepping, and would have
 	// to share its lock with it.
-	if us := at.UnixMicro(); us < l.lowerUntil(us) && !l.stepping.Load() {
+	if us < l.lowerUntil(us) && !l.stepping.Load() {
 		l.Wake()
 	}
 }

@@ -50,7 +50,7 @@ func (s *source) SaveClaim() {
 	r, ref := &s.lent.Record, s.lent.ref
 	s.tally.addRegular(wakeOf(ref), r.Generation, -1)
 	s.tally.add(&r.Schedule, r.Generation, +1)
-	e := s.records.Put(ref, r.Key, index.NewPriority(r.Wake.Time(), r.Generation))
+	e := s.records.Put(ref, r.Key, priorityOf(r.Wake, r.Generation))
 	(*Store)(s).packExtraLocked(e, r, e.cohort())
 	if s.claims%index.PrefetchedKeys == 0 {
 		s.records.PrefetchFront()

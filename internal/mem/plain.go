@@ -59,7 +59,7 @@ func (s *Store) keepPlainLocked(ref index.Ref[string, entry], key string, c *coh
 	}
 	p := &s.plain
 	s.tally.addRegular(p.Deadline, generation, +1)
-	e := s.records.Put(ref, key, index.NewPriority(p.Deadline.Time(), generation))
+	e := s.records.Put(ref, key, priorityOf(p.Deadline, generation))
 	e.value, e.policy, e.marks = p.Value, p.Policy, p.Marks
 	if !ref.Found() && c != nil {
 		c.add(key, e)
@@ -87,4 +87,11 @@ func (e *entry) isPlain() bool { return e.extra == nil || e.own() == nil && e.ex
 // isPlain reports whether c, which may be nil, has a plainPolicy.
 func (c *cohort) isPlain() bool { return c != nil && !c.plainPolicy.IsZero() }
 
-func wakeOf(ref index.Ref[string, entry]) record.Instant { return record.At(ref.Priority().Deadline()) }
+func wakeOf(ref index.Ref[string, entry]) record.Instant {
+	sec, nsec := ref.Priority().At()
+	return record.Instant{Sec: sec, Nsec: nsec}
+}
+
+func priorityOf(at record.Instant, rank uint64) index.Priority {
+	return index.PriorityAt(at.Sec, at.Nsec, rank)
+}
