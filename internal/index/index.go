@@ -71,16 +71,6 @@ func (x *Index[K, V]) init() {
 	x.table.init()
 }
 
-// Prepare gives a new Index room for about a hundred keys. Growing to that size step by
-// step costs more than adding them does.
-func (x *Index[K, V]) Prepare() {
-	const keys = 128
-	x.init()
-	x.table.parts[0] = newPart(keys, 0)
-	x.slab.init(keys)
-	x.order.init()
-}
-
 // put moves key to the priority at, given the slot and record that find returns.
 func (x *Index[K, V]) put(slot uint32, r *record[K, V], key K, hash uint32, at Priority) *V {
 	switch {

@@ -47,17 +47,12 @@ func (s *slab[K, V]) at(slot uint32) *record[K, V] {
 	return &s.chunks[slot/chunkSize][slot%chunkSize]
 }
 
-// init makes the first chunk, with room for n records: a power of two up to chunkSize.
-func (s *slab[K, V]) init(n int) {
-	s.chunks, s.size = [][]record[K, V]{make([]record[K, V], n)}, 1
-	s.unused.fit(chunkSize)
-}
-
 // alloc returns a slot whose key and value are zero. It takes the lowest that is
 // free, so that compaction seldom has to move a key twice.
 func (s *slab[K, V]) alloc() (uint32, *record[K, V]) {
 	if s.size == 0 {
-		s.init(firstChunkSize)
+		s.chunks, s.size = [][]record[K, V]{make([]record[K, V], firstChunkSize)}, 1
+		s.unused.fit(chunkSize)
 	}
 	s.live++
 	if uint32(s.live) < s.size {

@@ -12,7 +12,6 @@ func TestStretchesVisitEachKeyOfARangeOnceUntilOneIsRefused(t *testing.T) {
 	const n = 6 * bucketSize
 	at := func(key int) Priority { return NewPriority(time.Unix(int64(key/3), 0), uint64(key)) }
 	var x Index[int, int]
-	x.Prepare()
 	for _, key := range rand.New(rand.NewPCG(1, 1)).Perm(n) {
 		*x.Put(x.Find(key), key, at(key)) = key
 	}

@@ -36,11 +36,7 @@ type Store struct {
 }
 
 // New returns an empty Store that takes the time from c.
-func New(c clock.Clock) *Store {
-	s := &Store{clock: c, cohorts: make(cohorts)}
-	s.records.Prepare()
-	return s
-}
+func New(c clock.Clock) *Store { return &Store{clock: c, cohorts: make(cohorts)} }
 
 // Traits implements [driver.Backend].
 func (s *Store) Traits() driver.Traits { return driver.Traits{StepSize: 256} }
