@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
@@ -29,6 +30,7 @@ var rows = []row{
 	{"`Put`, 64 goroutines", true, func(p *player) float64 { return p.puts(mostCallers) }},
 	{"`Touch`, 64 goroutines (`UPDATE`)", true, (*player).touches},
 	{"one `Update` of 10,000 `Put`s (`COPY`)", false, (*player).bulk},
+	{"the same, with scattered keys", false, (*player).scatteredBulk},
 	{"delivery, default `Config` (lease 16, delete)", false, func(p *player) float64 { return p.delivery(1, 1, 1500) }},
 	{"delivery, 2 replicas", false, func(p *player) float64 { return p.delivery(2, 1, 2000) }},
 	{"delivery, 3 replicas", false, func(p *player) float64 { return p.delivery(3, 1, 2000) }},
@@ -91,11 +93,21 @@ func (p *player) touches() float64 {
 	})
 }
 
-func (p *player) bulk() float64 {
+func (p *player) bulk() float64 { return p.loadRate(p.newKeys(bulkKeys)) }
+
+// scatteredBulk loads keys that come in no order, as random UUIDs do.
+func (p *player) scatteredBulk() float64 {
 	keys := p.newKeys(bulkKeys)
+	for i, key := range keys {
+		keys[i] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(key)))
+	}
+	return p.loadRate(keys)
+}
+
+func (p *player) loadRate(keys []string) float64 {
 	start := time.Now()
 	p.must(p.load(p.Context(), keys, false))
-	return bulkKeys / time.Since(start).Seconds()
+	return float64(len(keys)) / time.Since(start).Seconds()
 }
 
 // delivery has replicas work off a backlog of n events.

@@ -20,7 +20,7 @@ type statements struct {
 	insert, update          plural
 	create, createWithNotes plural
 	referrers, edgesOf      string
-	present, nextKey        string
+	present, gapEnd         string
 	updateAt, removeAt      string
 	below, firstReferrers   string
 	peek, unlinkAll         string
@@ -153,7 +153,7 @@ func newStatements(s schema) *statements {
 		tryLockSmall: try(isSmall),
 
 		present: s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
-		nextKey: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key > $2::bytea ORDER BY key LIMIT 1)`),
+		gapEnd:  s.expand(`SELECT coalesce((SELECT key` + ofEngine + ` AND key >= $2::bytea AND key < $3::bytea ORDER BY key LIMIT 1), $3::bytea)`),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
 		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),

@@ -4,11 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
+	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/seeded"
 	"github.com/lapse/lapse/retention"
 )
 
@@ -163,7 +168,7 @@ func TestAscendingKeysAreNotAskedForUntilOneThatIsPresent(t *testing.T) {
 	w, keys := new(wire), descending(40)
 	slices.Reverse(keys)
 	e := newEngine(t, openStore(t, Config{}, connections(1), w.install), engineConfig{})
-	must(t, loadAll(t, e, []string{"a", "b", "c"}, func() {})) // prepares the statements
+	must(t, loadAll(t, e, []string{"a1", "a2", "a3"}, func() {})) // prepares the statements
 	w.writes.Store(0)
 	must(t, loadAll(t, e, keys[:8], func() {}))
 	if trips := w.writes.Load(); trips > 5 { // one prepares the insert
@@ -185,18 +190,89 @@ func TestAscendingKeysAreNotAskedForUntilOneThatIsPresent(t *testing.T) {
 	}
 }
 
+func TestABatchThatReachesBackBeforeAGapFindsWhatIsThere(t *testing.T) {
+	e := newEngine(t, openStore(t, Config{}), engineConfig{})
+	must(t, e.Put(t.Context(), object{Key: "a", Policy: inAnHour, Holds: []string{"first"}}))
+	runs := 0
+	must(t, loadAll(t, e, strings.Fields("k1 k2 k3 k4 k5 k6 k7 k8 k9 a"), func() { runs++ }))
+	if got := get(t, e, "a"); got.Value != "loaded" || len(got.Holds) != 1 || runs != 1 {
+		t.Errorf("after %d runs: %+v, want the value of the load and the hold of the Put", runs, got)
+	}
+}
+
+func TestTheSearchForAGapEndsNearTheKeysOfTheLoad(t *testing.T) {
+	for _, c := range []struct{ previous, key, want string }{
+		{"job/0041", "job/0042", "job/00\xff"},
+		{"job/0999", "job/1000", "job\xff"},
+		{"a", "b", "b\xff"},
+		{"ab", "a", "a\xff"},
+		{"a", "", "\xff"},
+	} {
+		if got := somewhatAfter(c.key, c.previous); got != c.want {
+			t.Errorf("after %q and %q it ends at %q, want %q", c.previous, c.key, got, c.want)
+		}
+	}
+}
+
 func TestAnUpdateRunsAgainIfAKeyThatItDidNotAskForIsTakenMeanwhile(t *testing.T) {
 	e := newEngine(t, openStore(t, Config{}), engineConfig{})
-	take := sync.OnceFunc(func() { must(t, e.Put(t.Context(), object{Key: "d", Value: "taken", Policy: inAnHour})) })
+	take := sync.OnceFunc(func() { must(t, e.Put(t.Context(), object{Key: "kd", Value: "taken", Policy: inAnHour})) })
 	must(t, e.Update(t.Context(), func(tx *engineTx) error {
-		must(t, errors.Join(tx.Put(object{Key: "a", Policy: inAnHour}), tx.Put(object{Key: "b", Policy: inAnHour})))
+		must(t, errors.Join(tx.Put(object{Key: "ka", Policy: inAnHour}), tx.Put(object{Key: "kb", Policy: inAnHour})))
 		take()
-		d, _ := tx.Get("d")
-		return tx.Put(object{Key: "c", Value: d.Value, Policy: inAnHour})
+		d, _ := tx.Get("kd")
+		return tx.Put(object{Key: "kc", Value: d.Value, Policy: inAnHour})
 	}))
-	if got := get(t, e, "c").Value; got != "taken" {
+	if got := get(t, e, "kc").Value; got != "taken" {
 		t.Errorf("the Update saw the value %q, want that of the Put before its commit", got)
 	}
+}
+
+func TestLoadsAmongOtherCallsGiveWhatTheyDoInMemory(t *testing.T) {
+	s, ctx, names := openStore(t, Config{EngineClock: true}), t.Context(), 0
+	seeded.CheckCostly(t, func(rt *rapid.T) {
+		names++
+		memory, err := expiry.New(ctx, engineConfig{Clock: clock.NewManual(epoch)})
+		must(t, err)
+		stored := newEngine(t, s, engineConfig{Name: fmt.Sprint(names), Clock: clock.NewManual(epoch)})
+		for round := range 3 {
+			calls := drawLoad(rt, fmt.Sprint("hold", round))
+			var answers [2][]string
+			for i, e := range []*engine{memory, stored} {
+				must(t, e.Update(ctx, func(tx *engineTx) error {
+					for _, call := range calls { // a second run would add its answers too
+						answers[i] = append(answers[i], call(tx))
+					}
+					return nil
+				}))
+				for o, err := range e.List(ctx, expiry.Query{ByKey: true}) {
+					answers[i] = append(answers[i], fmt.Sprint(o.Key, o.Holds, err))
+				}
+			}
+			if !slices.Equal(answers[1], answers[0]) {
+				rt.Fatalf("got\n%q, want\n%q", answers[1], answers[0])
+			}
+		}
+	})
+}
+
+// drawLoad returns runs of Puts, whose keys mostly ascend, with a Get after each run.
+func drawLoad(t *rapid.T, hold string) (calls []func(*engineTx) string) {
+	const keys = 200
+	name := func(n int) string { return fmt.Sprintf("k%03d", (n%keys+keys)%keys) }
+	for range rapid.IntRange(1, 3).Draw(t, "runs") {
+		from, stride := rapid.IntRange(0, keys).Draw(t, "from"), rapid.IntRange(-1, 5).Draw(t, "stride")
+		for i := range rapid.IntRange(1, 30).Draw(t, "length") {
+			o := object{Key: name(from + i*stride), Policy: inAnHour, Holds: []string{hold}}
+			calls = append(calls, func(tx *engineTx) string { return fmt.Sprint(tx.Put(o)) })
+		}
+		key := name(rapid.IntRange(0, keys).Draw(t, "get"))
+		calls = append(calls, func(tx *engineTx) string {
+			o, err := tx.Get(key)
+			return fmt.Sprint(o.Holds, err)
+		})
+	}
+	return calls
 }
 
 func TestALoadWorksUnderRowLevelSecurity(t *testing.T) {
