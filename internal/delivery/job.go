@@ -26,8 +26,8 @@ type jobs struct {
 	spare   []*job // to be used again
 }
 
-// add gives a claimed event a job: its own, or the batch that is being filled. So many
-// events are coming, this one included.
+// add gives a claimed event a job: its own, or the batch that is being filled. A new batch
+// gets room for the number of events that are coming, this one included.
 func (js *jobs) add(ev rules.Event, coming, batchSize int, claimed time.Time) {
 	if ev.Stage != "" {
 		j := js.newJob(claimed)

@@ -149,8 +149,6 @@ func (d *dispatcher) prepare(now time.Time, claiming bool) driver.Hint {
 	hint.Keys = d.keys
 	if claiming {
 		hint.From, hint.Queue = d.progress.bookmark, d.queueLength()
-	} else {
-		hint.Seize = nil // it counts nothing, and would keep a step that does from claiming
 	}
 	d.last.claiming, d.last.exclusive = claiming, hint.Gate == driver.Exclusive
 	d.last.events = d.last.events[:0]

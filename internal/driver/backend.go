@@ -242,6 +242,13 @@ type BelowFetcher interface {
 	PrefetchBelow(keys []string, n int) (fetched bool, err error)
 }
 
+// An IDHoarder is a Source that draws IDs before they are asked for.
+type IDHoarder interface {
+	// DropStaleIDs makes the next ID greater than those of the transactions that have so far
+	// committed a change to a key that this one has read.
+	DropStaleIDs()
+}
+
 // A Census describes all the records at one time.
 type Census struct {
 	Now      record.Instant

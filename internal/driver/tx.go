@@ -160,6 +160,13 @@ func (t *Tx) NextID() (id uint64) {
 	return id
 }
 
+// DropStaleIDs is that of the Source, if that is an [IDHoarder].
+func (t *Tx) DropStaleIDs() {
+	if src, ok := t.src.(IDHoarder); ok {
+		src.DropStaleIDs()
+	}
+}
+
 // Referrers is that of the Source: it does not see the transaction's changes.
 func (t *Tx) Referrers(key string, kind record.Kind, after uint64, n int) (page []Referrer) {
 	if t.err == nil {

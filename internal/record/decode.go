@@ -25,7 +25,7 @@ type Decoder struct {
 	length int
 }
 
-// Decode is the function of that name.
+// Decode does what the package's [Decode] does.
 func (dec *Decoder) Decode(r *Record, data []byte) {
 	if err := dec.decode(r, data); err != nil {
 		*r = Record{Key: r.Key, Unreadable: fmt.Errorf("%w: %w", ErrUnreadable, err)}

@@ -183,6 +183,7 @@ func (t *Tx) writeJournal() {
 	if at, ok := t.header.Journal.DeadlineFunc(func(retention.Mark) time.Time { return t.now.Time() }); ok {
 		end = inRange(at, new(record.Instant))
 	}
+	t.store.DropStaleIDs() // the order of pages is that of each key's entries
 	for entries := range slices.Chunk(t.entries, maxPageEntries) {
 		t.WritePage(&record.JournalPage{ID: t.store.NextID(), At: t.now, End: end, Entries: entries})
 	}

@@ -127,10 +127,13 @@ func (s *Store) commit(g *group) error {
 // it points to, unless a reader has taken them. One that comes later needs none: g is synced.
 func (s *Store) reuseMemoryOf(g *group) {
 	var free bool
-	if g.err == nil && cap(g.undo) <= keptWrites {
+	if g.err == nil {
 		g.takeUndo.Do(func() {
-			clear(g.undo)
-			s.spareUndo, g.undo, free = g.undo[:0], nil, true
+			if cap(g.undo) <= keptWrites {
+				clear(g.undo)
+				s.spareUndo = g.undo[:0]
+			}
+			g.undo, free = nil, true
 		})
 	}
 	s.writes.endGroup(free)

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -152,4 +155,37 @@ func TestAReadThatBeganDuringASyncKeepsItsViewThroughLaterCommits(t *testing.T) 
 	if before == nil || !slices.Equal(after, before) {
 		t.Errorf("the record was %q, and then %q", before, after)
 	}
+}
+
+func TestReadsBesideCommitsSeeOnlyWhatWasWritten(t *testing.T) {
+	s, ctx := open(t, newPath(t)), t.Context()
+	s.db.NoSync = true
+	s.commitTx = func(tx *bbolt.Tx) error {
+		defer runtime.Gosched() // while readers take the commit for unsynced
+		return tx.Commit()
+	}
+	e := newEngine(t, s, config{})
+	fill(t, e, "k", 10)
+	var done atomic.Bool
+	var readers sync.WaitGroup
+	for range 3 {
+		readers.Go(func() {
+			for !done.Load() {
+				if got, err := e.Get(ctx, "k0003"); err != nil || got.Value != plain("k0003").Value {
+					t.Errorf("Get = %q, %v", got.Value, err)
+					return
+				}
+				runtime.Gosched()
+			}
+		})
+	}
+	for i := range 300 {
+		o := plain("k0003")
+		o.Policy = retention.Relative(time.Duration(1+i) * time.Minute)
+		if err := e.Put(ctx, o); err != nil {
+			t.Error(err)
+		}
+	}
+	done.Store(true)
+	readers.Wait()
 }

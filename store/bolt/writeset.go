@@ -25,7 +25,7 @@ type writeSet struct {
 const (
 	keptWrites = 4096     // the longest list that is kept for the next transaction
 	blockSize  = 16 << 10 // in bytes
-	usualSize  = 256      // few keys and values are longer, and those get an allocation of their own
+	usualSize  = 256      // few keys and values are longer; one that does not fit gets an allocation of its own
 )
 
 // begin makes room for the changes of n records, in the two tables that most changes write.

@@ -38,7 +38,7 @@ type recordColumns struct {
 	sec         [4][]pgtype.Int8
 	nsec        [4][]int32
 	size        int    // of the keys and the records
-	room        []byte // empty; the next of those are appended to it
+	room        []byte // empty; the next key and record are appended to it
 }
 
 // usualRowBytes is enough for a short key, and a plain record with a claim and a small value.
@@ -49,7 +49,7 @@ func newRecordColumns(n int) *recordColumns {
 	n = min(n, stepSize)
 	c := &recordColumns{
 		key: make([][]byte, 0, n), data: make([][]byte, 0, n), rank: make([]int64, 0, n),
-		early: make([]int16, 0, n), late: make([]int16, 0, n), room: make([]byte, 0, n*usualRowBytes),
+		early: make([]int16, 0, n), late: make([]int16, 0, n),
 	}
 	for i := range c.sec {
 		c.sec[i], c.nsec[i] = make([]pgtype.Int8, 0, n), make([]int32, 0, n)
@@ -58,6 +58,9 @@ func newRecordColumns(n int) *recordColumns {
 }
 
 func (c *recordColumns) add(r *record.Record) {
+	if cap(c.room) < usualRowBytes {
+		c.room = make([]byte, 0, min(max(cap(c.key)-len(c.key), 1), stepSize)*usualRowBytes)
+	}
 	row := record.Append(append(c.room, r.Key...), r)
 	key, data := row[:len(r.Key):len(r.Key)], slices.Clip(row[len(r.Key):])
 	c.key, c.data, c.room = append(c.key, key), append(c.data, data), row[len(row):]

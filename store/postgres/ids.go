@@ -45,6 +45,14 @@ func (s *source) flushAndDraw(n int) error {
 	return s.flush()
 }
 
+// DropStaleIDs implements [driver.IDHoarder]. A key that is absent has no lock, so while the
+// function of an Update runs, others may create it and remove it again, under greater IDs.
+func (s *source) DropStaleIDs() {
+	if len(s.absent) > 0 && len(s.late) > 0 {
+		s.ids = ids{}
+	}
+}
+
 // NextID implements [driver.Source].
 func (s *source) NextID() (uint64, error) {
 	if len(s.ids.left) == 0 {

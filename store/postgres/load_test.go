@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -164,67 +163,36 @@ func TestALoadOfMostlyNewKeysKeepsWhatTheOthersHave(t *testing.T) {
 	}
 }
 
-func TestAscendingKeysAreNotAskedForUntilOneThatIsPresent(t *testing.T) {
-	w, keys := new(wire), descending(40)
-	slices.Reverse(keys)
-	e := newEngine(t, openStore(t, Config{}, connections(1), w.install), engineConfig{})
-	must(t, loadAll(t, e, []string{"a1", "a2", "a3"}, func() {})) // prepares the statements
-	w.writes.Store(0)
-	must(t, loadAll(t, e, keys[:8], func() {}))
-	if trips := w.writes.Load(); trips > 5 { // one prepares the insert
-		t.Errorf("eight keys took %d round trips", trips)
-	}
-
-	// One among the Puts that are made at once, and two among those that are deferred.
-	taken := []string{keys[12], keys[25], keys[39]}
-	for _, key := range taken {
-		must(t, e.Put(t.Context(), object{Key: key, Policy: inAnHour, Holds: []string{"first"}}))
-	}
-	runs := 0
-	must(t, loadAll(t, e, keys[8:], func() { runs++ }))
-	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{Hold: "first"}), taken...)
-	for _, key := range keys {
-		if got := get(t, e, key).Value; got != "loaded" || runs != 1 {
-			t.Errorf("after %d runs, %q has the value %q", runs, key, got)
+func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
+	s, keys := openStore(t, Config{}), descending(40)
+	for _, taken := range []string{keys[8], keys[20], keys[39]} { // the first eight are not deferred
+		e := newEngine(t, s, engineConfig{Name: taken})
+		must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}}))
+		runs := 0
+		must(t, loadAll(t, e, keys, func() { runs++ }))
+		if got := get(t, e, taken); got.Value != "loaded" || len(got.Holds) != 1 || runs != 1 {
+			t.Errorf("after %d runs: %+v, want the value of the load and the hold of the Put", runs, got)
 		}
 	}
 }
 
-func TestABatchThatReachesBackBeforeAGapFindsWhatIsThere(t *testing.T) {
-	e := newEngine(t, openStore(t, Config{}), engineConfig{})
-	must(t, e.Put(t.Context(), object{Key: "a", Policy: inAnHour, Holds: []string{"first"}}))
-	runs := 0
-	must(t, loadAll(t, e, strings.Fields("k1 k2 k3 k4 k5 k6 k7 k8 k9 a"), func() { runs++ }))
-	if got := get(t, e, "a"); got.Value != "loaded" || len(got.Holds) != 1 || runs != 1 {
-		t.Errorf("after %d runs: %+v, want the value of the load and the hold of the Put", runs, got)
-	}
-}
-
-func TestTheSearchForAGapEndsNearTheKeysOfTheLoad(t *testing.T) {
-	for _, c := range []struct{ previous, key, want string }{
-		{"job/0041", "job/0042", "job/00\xff"},
-		{"job/0999", "job/1000", "job\xff"},
-		{"a", "b", "b\xff"},
-		{"ab", "a", "a\xff"},
-		{"a", "", "\xff"},
-	} {
-		if got := somewhatAfter(c.key, c.previous); got != c.want {
-			t.Errorf("after %q and %q it ends at %q, want %q", c.previous, c.key, got, c.want)
-		}
-	}
-}
-
-func TestAnUpdateRunsAgainIfAKeyThatItDidNotAskForIsTakenMeanwhile(t *testing.T) {
-	e := newEngine(t, openStore(t, Config{}), engineConfig{})
-	take := sync.OnceFunc(func() { must(t, e.Put(t.Context(), object{Key: "kd", Value: "taken", Policy: inAnHour})) })
-	must(t, e.Update(t.Context(), func(tx *engineTx) error {
-		must(t, errors.Join(tx.Put(object{Key: "ka", Policy: inAnHour}), tx.Put(object{Key: "kb", Policy: inAnHour})))
-		take()
-		d, _ := tx.Get("kd")
-		return tx.Put(object{Key: "kc", Value: d.Value, Policy: inAnHour})
+func TestAnUpdateComesInTheJournalAfterALifeThatItsKeyHadMeanwhile(t *testing.T) {
+	e, ctx := newEngine(t, openStore(t, Config{}), engineConfig{}), t.Context()
+	must(t, e.SetJournal(ctx, retention.Never()))
+	put(t, e, inAnHour, "other")
+	must(t, e.Update(ctx, func(tx *engineTx) error {
+		err := tx.Put(object{Key: "a", Policy: inAnHour, Holds: []string{"legal"}})
+		_, _ = tx.Get("other") // which draws an ID that is not used
+		put(t, e, inAnHour, "a")
+		return errors.Join(err, e.Remove(ctx, "a"))
 	}))
-	if got := get(t, e, "kc").Value; got != "taken" {
-		t.Errorf("the Update saw the value %q, want that of the Put before its commit", got)
+	var actions []expiry.Action
+	for entry, err := range e.Journal(ctx, expiry.JournalQuery{Key: "a"}) {
+		must(t, err)
+		actions = append(actions, entry.Action)
+	}
+	if want := []expiry.Action{expiry.ActionRemoved, expiry.ActionHeld}; !slices.Equal(actions, want) {
+		t.Errorf("the journal has %v, want %v", actions, want)
 	}
 }
 

@@ -26,7 +26,6 @@ type source struct {
 	locked map[string]bool   // if impatient, the keys that other transactions have
 	late   []string          // the keys that the hint did not name
 	absent []string          // the keys that Load found nothing under, and that must stay so
-	gap    gap
 	places places
 	below  map[string]*referrerLists // those that PrefetchBelow has read
 	ids    ids
@@ -115,9 +114,6 @@ func (s *source) fetchMissing(sql *plural, keys ...string) error {
 		return nil
 	}
 	s.late = append(s.late, missing...)
-	if s.seemsToLoad() {
-		return s.fetchMostlyAbsent(missing)
-	}
 	s.fetch(sql, missing)
 	return s.flushAndDraw(s.idsFor(missing))
 }
@@ -151,6 +147,9 @@ func (s *source) Load(r *record.Record) error {
 func (s *source) PrefetchRecords(keys []string) error {
 	if s.impatient {
 		return s.fetchMissing(&s.sql.tryLockSmall, keys...)
+	}
+	if s.seemsToLoad() {
+		return s.fetchMostlyAbsent(keys)
 	}
 	return s.fetchMissing(s.lateRead, keys...)
 }

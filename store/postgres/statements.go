@@ -20,7 +20,7 @@ type statements struct {
 	insert, update          plural
 	create, createWithNotes plural
 	referrers, edgesOf      string
-	present, gapEnd         string
+	present, anyBetween     string
 	updateAt, removeAt      string
 	below, firstReferrers   string
 	peek, unlinkAll         string
@@ -152,8 +152,8 @@ func newStatements(s schema) *statements {
 		tryLock:      try(`true`),
 		tryLockSmall: try(isSmall),
 
-		present: s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
-		gapEnd:  s.expand(`SELECT coalesce((SELECT key` + ofEngine + ` AND key >= $2::bytea AND key < $3::bytea ORDER BY key LIMIT 1), $3::bytea)`),
+		present:    s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
+		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL`),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
 		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),

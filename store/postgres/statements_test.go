@@ -71,7 +71,7 @@ func TestStatementsUseTheirIndexesInALargeTable(t *testing.T) {
 		{s.sql.below, keys + `, 10`, "lapse_edges_pkey"},
 		{s.sql.firstReferrers, keys + `, 10`, "lapse_edges_pkey"},
 		{s.sql.present, keys, "lapse_records_pkey"},
-		{s.sql.gapEnd, `'test', int8send(5), '\xff'`, "lapse_records_pkey"},
+		{s.sql.anyBetween, `'test', int8send(5), '\xff'`, "lapse_records_pkey"},
 		{s.sql.removeAt, `'{"(9,1)"}'`, "Tid Scan"},
 		{s.sql.updateAt, `'{"(9,1)"}', '{k}', '{r}'` + strings.Repeat(`, '{1}'`, 11), "Tid Scan"},
 		{s.sql.create.one, `'test', int8send(5), 'x', 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, '{}', 1, NULL, NULL`, "lapse_records_pkey"},
