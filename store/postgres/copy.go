@@ -17,10 +17,16 @@ func (s *source) copyNew(w *writeSet) error {
 	if len(w.inserted) < minCopied || s.joined() || s.impatient {
 		return nil
 	}
-	var secured bool
-	s.query(s.sql.rowSecurity, nil, []any{&secured}, func() {})
-	if err := s.flush(); err != nil || secured {
-		return err
+	if s.secured == nil {
+		s.query(s.sql.rowSecurity, nil, []any{&s.secured}, func() {})
+	}
+	if s.batch.Len() > 0 {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	if *s.secured {
+		return nil
 	}
 	all := w.inserted
 	w.inserted = nil

@@ -1,5 +1,7 @@
 package postgres
 
+import "slices"
+
 // A generation, or the ID of a page of the journal, must be drawn after the locks that the
 // transaction has taken: only then is it greater than any that their last holders used.
 // To save round trips, IDs are drawn right behind each request for locks, as many as may
@@ -31,11 +33,21 @@ func (s *source) idsFor(keys []string) int {
 	return len(keys)
 }
 
-// drawIDs queues the drawing of n IDs.
+// drawIDs queues the drawing of n IDs. The server names only the first, unless others have drawn
+// in between.
 func (s *source) drawIDs(n int) {
-	if n > 0 {
-		s.query(s.sql.nextIDs, []any{n}, []any{&s.ids.left}, func() {})
+	if n == 0 {
+		return
 	}
+	var first int64
+	var all []int64
+	s.query(s.sql.nextIDs, []any{n}, []any{&first, &all}, func() {
+		all = slices.Grow(all, n-len(all))
+		for len(all) < n {
+			all = append(all, first+int64(len(all)))
+		}
+		s.ids.left = all
+	})
 }
 
 // flushAndDraw sends the reading of some records, and draws n IDs behind it.

@@ -15,8 +15,8 @@ func (s *source) fetchMostlyAbsent(keys []string) error {
 		return nil
 	}
 	s.late = append(s.late, missing...)
-	var occupied bool
-	s.query(s.sql.anyBetween, []any{s.engine, []byte(missing[0]), []byte(missing[len(missing)-1])}, []any{&occupied}, func() {})
+	var occupied bool // s.secured is read along with it, to spare COPY a round trip
+	s.query(s.sql.anyBetween, []any{s.engine, []byte(missing[0]), []byte(missing[len(missing)-1])}, []any{&occupied, &s.secured}, func() {})
 	if err := s.flushAndDraw(len(missing)); err != nil {
 		return err
 	}

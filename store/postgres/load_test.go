@@ -196,6 +196,20 @@ func TestAnUpdateComesInTheJournalAfterALifeThatItsKeyHadMeanwhile(t *testing.T)
 	}
 }
 
+func TestALoadUsesOnlyTheGenerationsThatItHasDrawn(t *testing.T) {
+	for _, step := range []int{1, 3} { // 3 leaves gaps, as others who draw meanwhile do
+		s, keys := openStore(t, Config{}), descending(20)
+		s.exec(t, fmt.Sprintf("ALTER SEQUENCE {schema}.lapse_generations INCREMENT %d", step))
+		e := newEngine(t, s, engineConfig{})
+		must(t, loadAll(t, e, keys, func() {}))
+		for i, key := range keys[1:] {
+			if got, want := get(t, e, key).Generation, get(t, e, keys[i]).Generation+uint64(step); got != want {
+				t.Errorf("%q has the generation %d, want %d", key, got, want)
+			}
+		}
+	}
+}
+
 func TestLoadsAmongOtherCallsGiveWhatTheyDoInMemory(t *testing.T) {
 	s, ctx, names := openStore(t, Config{EngineClock: true}), t.Context(), 0
 	seeded.CheckCostly(t, func(rt *rapid.T) {

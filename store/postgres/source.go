@@ -31,6 +31,7 @@ type source struct {
 	ids    ids
 	front  front
 
+	secured *bool // whether row-level security is in force; nil: not known yet
 	decoder record.Decoder
 
 	header []byte

@@ -107,6 +107,8 @@ const (
 	headerValue = `(SELECT value FROM ` + notes + ` WHERE engine = $1::text AND name = '` + record.HeaderNote + `'::bytea)`
 	replaceNote = ` ON CONFLICT (engine, name) DO UPDATE SET value = excluded.value`
 
+	isSecured = `row_security_active({schema text} || '.lapse_records')`
+
 	// As a subquery, the name is looked up once.
 	drawID = `nextval((SELECT ` + generations + `::regclass))`
 
@@ -153,11 +155,12 @@ func newStatements(s schema) *statements {
 		tryLockSmall: try(isSmall),
 
 		present:    s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
-		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL`),
+		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL, ` + isSecured),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
-		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),
-		nextIDs:     s.expand(`SELECT ARRAY(SELECT ` + drawID + ` FROM generate_series(1, $1::integer))`),
+		rowSecurity: s.expand(`SELECT ` + isSecured),
+		nextIDs: s.expand(`SELECT ids[1], CASE WHEN ids[$1::integer] - ids[1] <> $1::integer - 1 THEN ids END
+			FROM (SELECT ARRAY(SELECT ` + drawID + ` FROM generate_series(1, $1::integer)) AS ids OFFSET 0) AS drawn`),
 		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
 			WHERE engine = $1::text AND target = $2::bytea AND kind = $3::smallint AND generation > $4::bigint
 			ORDER BY generation LIMIT $5::bigint`),
