@@ -91,9 +91,10 @@ func (q *JournalQuery) matches(e *engine.Entry) bool {
 }
 
 // Journal yields the entries that match q, in the order in which they were numbered.
-// Those of one key are in their true order, but At may go back. A reader that goes on
-// from the last Cursor that it saw misses none. A cursor from a history that the store
-// has lost, as after a restore, is [ErrInvalid].
+// Those of one key are in their true order, but for one race on PostgreSQL that
+// docs/controls.md describes. At may go back. A reader that goes on from the last Cursor
+// that it saw misses none. A cursor from a history that the store has lost, as after a
+// restore, is [ErrInvalid].
 //
 // It reads every entry after the cursor, and none of a transaction that is still open.
 // The loop may call the Engine. An error is the last thing yielded.

@@ -29,7 +29,7 @@ var rows = []row{
 	{"`Put`, 8 goroutines", true, func(p *player) float64 { return p.puts(8) }},
 	{"`Put`, 64 goroutines", true, func(p *player) float64 { return p.puts(mostCallers) }},
 	{"`Touch`, 64 goroutines (`UPDATE`)", true, (*player).touches},
-	{"one `Update` of 10,000 `Put`s (`COPY`)", false, (*player).bulk},
+	{"one `Update` of 10,000 `Put`s, with ascending keys (`COPY`)", false, (*player).bulk},
 	{"the same, with scattered keys", false, (*player).scatteredBulk},
 	{"delivery, default `Config` (lease 16, delete)", false, func(p *player) float64 { return p.delivery(1, 1, 1500) }},
 	{"delivery, 2 replicas", false, func(p *player) float64 { return p.delivery(2, 1, 2000) }},

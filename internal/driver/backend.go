@@ -121,6 +121,9 @@ type Hint struct {
 	// one ID, that goes nowhere but into the record's Generation, and it deletes no note.
 	Puts bool
 
+	// Slow marks a transaction that runs the user's function, which may take any time.
+	Slow bool
+
 	// BareReferrers says that the records which Tx.Referrers names will not be read.
 	BareReferrers bool
 
@@ -244,8 +247,8 @@ type BelowFetcher interface {
 
 // An IDHoarder is a Source that draws IDs before they are asked for.
 type IDHoarder interface {
-	// DropStaleIDs makes the next ID greater than those of the transactions that have so far
-	// committed a change to a key that this one has read.
+	// DropStaleIDs makes the next ID of a Slow transaction greater than those of the others that
+	// have so far committed a change to a key that it has read.
 	DropStaleIDs()
 }
 

@@ -70,9 +70,9 @@ func (e *Engine) Update(ctx context.Context, fn func(*Tx) error) error {
 			return answer
 		})
 	}
-	err := run(driver.Hint{Creates: true}, e.rules.Traits.Lease > 0, nil)
+	err := run(driver.Hint{Slow: true, Creates: true}, e.rules.Traits.Lease > 0, nil)
 	if errors.Is(err, errMisled) && tx.misled != nil {
-		err = run(driver.Hint{Creates: true, Keys: tx.keys}, false, tx.misled)
+		err = run(driver.Hint{Slow: true, Creates: true, Keys: tx.keys}, false, tx.misled)
 	}
 	return err
 }

@@ -176,8 +176,8 @@ func (t *Tx) enterNewPolicy(was, r *record.Record) {
 	}
 }
 
-// writeJournal stores the transaction's entries. By now it has locked all its objects,
-// so the IDs of the pages are in the true order of each key's changes.
+// writeJournal stores the transaction's entries. By now it has locked all its objects that
+// exist, so the IDs of the pages are in the true order of each key's changes.
 func (t *Tx) writeJournal() {
 	var end record.Instant
 	if at, ok := t.header.Journal.DeadlineFunc(func(retention.Mark) time.Time { return t.now.Time() }); ok {

@@ -60,8 +60,8 @@ func (s *source) flushAndDraw(n int) error {
 // DropStaleIDs implements [driver.IDHoarder]. A key that is absent has no lock, so while the
 // function of an Update runs, others may create it and remove it again, under greater IDs.
 func (s *source) DropStaleIDs() {
-	if len(s.absent) > 0 && len(s.late) > 0 {
-		s.ids = ids{}
+	if s.slow && len(s.absent) > 0 {
+		s.ids.left = nil
 	}
 }
 

@@ -177,22 +177,30 @@ func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
 }
 
 func TestAnUpdateComesInTheJournalAfterALifeThatItsKeyHadMeanwhile(t *testing.T) {
-	e, ctx := newEngine(t, openStore(t, Config{}), engineConfig{}), t.Context()
-	must(t, e.SetJournal(ctx, retention.Never()))
-	put(t, e, inAnHour, "other")
-	must(t, e.Update(ctx, func(tx *engineTx) error {
-		err := tx.Put(object{Key: "a", Policy: inAnHour, Holds: []string{"legal"}})
-		_, _ = tx.Get("other") // which draws an ID that is not used
-		put(t, e, inAnHour, "a")
-		return errors.Join(err, e.Remove(ctx, "a"))
-	}))
-	var actions []expiry.Action
-	for entry, err := range e.Journal(ctx, expiry.JournalQuery{Key: "a"}) {
-		must(t, err)
-		actions = append(actions, entry.Action)
-	}
-	if want := []expiry.Action{expiry.ActionRemoved, expiry.ActionHeld}; !slices.Equal(actions, want) {
-		t.Errorf("the journal has %v, want %v", actions, want)
+	s, ctx := openStore(t, Config{}), t.Context()
+	for lastRun := 1; lastRun <= 2; lastRun++ {
+		e, runs := newEngine(t, s, engineConfig{Name: fmt.Sprint(lastRun)}), 0
+		must(t, e.SetJournal(ctx, retention.Never()))
+		put(t, e, inAnHour, "other")
+		must(t, e.Update(ctx, func(tx *engineTx) error {
+			runs++
+			err := tx.Put(object{Key: "a", Policy: inAnHour, Holds: []string{"legal"}})
+			_, _ = tx.Get("taken")
+			_, _ = tx.Get("other") // which draws an ID that is not used
+			if runs < lastRun {
+				return errors.Join(err, e.Put(ctx, object{Key: "taken", Policy: inAnHour}))
+			}
+			put(t, e, inAnHour, "a")
+			return errors.Join(err, e.Remove(ctx, "a"))
+		}))
+		var actions []expiry.Action
+		for entry, err := range e.Journal(ctx, expiry.JournalQuery{Key: "a"}) {
+			must(t, err)
+			actions = append(actions, entry.Action)
+		}
+		if want := []expiry.Action{expiry.ActionRemoved, expiry.ActionHeld}; !slices.Equal(actions, want) || runs != lastRun {
+			t.Errorf("after %d runs the journal has %v, want %v after %d", runs, actions, want, lastRun)
+		}
 	}
 }
 

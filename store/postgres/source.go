@@ -19,6 +19,7 @@ type source struct {
 	*session
 	lateRead      *plural // the statement that fetches what the hint did not name
 	creates       bool
+	slow          bool
 	impatient     bool
 	bareReferrers bool
 
@@ -41,7 +42,7 @@ type source struct {
 }
 
 func newSource(s *session, lateRead *plural, h driver.Hint) *source {
-	src := &source{session: s, lateRead: lateRead, creates: h.Creates, impatient: h.Impatient, bareReferrers: h.BareReferrers}
+	src := &source{session: s, lateRead: lateRead, creates: h.Creates, slow: h.Slow, impatient: h.Impatient, bareReferrers: h.BareReferrers}
 	src.rows = make(map[string][]byte, len(h.Keys)+h.Queue)
 	src.places.byKey = make(map[string]pgtype.TID, len(h.Keys)+h.Queue)
 	if h.Impatient {
