@@ -29,6 +29,7 @@ var rows = []row{
 	{"`Put`, 8 goroutines", true, func(p *player) float64 { return p.puts(8) }},
 	{"`Put`, 64 goroutines", true, func(p *player) float64 { return p.puts(mostCallers) }},
 	{"`Touch`, 64 goroutines (`UPDATE`)", true, (*player).touches},
+	{"the same, where no key is touched twice", true, (*player).firstTouches},
 	{"one `Update` of 10,000 `Put`s, with ascending keys (`COPY`)", false, (*player).bulk},
 	{"the same, with scattered keys", false, (*player).scatteredBulk},
 	{"delivery, default `Config` (lease 16, delete)", false, func(p *player) float64 { return p.delivery(1, 1, 1500) }},
@@ -80,12 +81,28 @@ func (p *player) puts(goroutines int) float64 {
 	return p.calls(goroutines, func() error { return p.put(p.Context(), p.newKey()) })
 }
 
+// touches goes round 5,000 keys, the same in every turn.
 func (p *player) touches() float64 {
 	if p.touchable == nil {
-		p.touchable = p.newKeys(5000)
-		p.must(p.load(p.Context(), p.touchable, false))
-		p.vacuum()
+		p.loadTouchable(5000)
 	}
+	return p.touchInTurn()
+}
+
+// firstTouches has new keys in every turn, and more than it can touch. It stands for keys that are
+// touched seldom, or by another replica each time.
+func (p *player) firstTouches() float64 {
+	p.loadTouchable(2 * bulkKeys)
+	return p.touchInTurn()
+}
+
+func (p *player) loadTouchable(n int) {
+	p.touchable = p.newKeys(n)
+	p.must(p.load(p.Context(), p.touchable, false))
+	p.vacuum()
+}
+
+func (p *player) touchInTurn() float64 {
 	var next atomic.Int64
 	return p.calls(mostCallers, func() error {
 		const stride = 1009 // a prime, so that it comes to every key

@@ -121,6 +121,10 @@ type Hint struct {
 	// one ID, that goes nowhere but into the record's Generation, and it deletes no note.
 	Puts bool
 
+	// Touches marks a Shareable call that is likely to be made again and again, with no other
+	// change to its record in between.
+	Touches bool
+
 	// Slow marks a transaction that runs the user's function, which may take any time.
 	Slow bool
 

@@ -33,6 +33,7 @@ type callState struct {
 	object   rules.Object
 	deadline record.Instant
 	more     bool
+	touches  bool
 }
 
 var calls = sync.Pool{New: func() any {
@@ -109,6 +110,7 @@ func (c *call) hint() driver.Hint {
 	value, _ := c.object.Value.([]byte)
 	h.Shareable = len(h.Keys) == 1 && len(value) <= maxSharedValue && c.object.Group == ""
 	h.Puts = h.Shareable && c.object.Key != ""
+	h.Touches = c.touches
 	return h
 }
 

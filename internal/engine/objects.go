@@ -68,6 +68,7 @@ func (e *Engine) Touch(ctx context.Context, key string) (record.Instant, error) 
 	}
 	c := e.newCall(ctx, key)
 	defer c.free()
+	c.touches = true
 	err := c.update(func(c *call) (err error) {
 		c.deadline, err = c.tx.Touch(c.key)
 		return err

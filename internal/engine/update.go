@@ -29,7 +29,7 @@ const (
 
 	// Deferred Puts are applied when there are this many, or the first is this old: a
 	// server that hears nothing for long takes the process for frozen.
-	maxDeferred  = 4096
+	maxDeferred  = 16384
 	maxDeferment = time.Second
 )
 

@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lapse/lapse/internal/driver"
-	"github.com/lapse/lapse/internal/record"
 )
 
 // Most of what a call on one key costs is its transaction: two round trips, seven
@@ -49,7 +48,7 @@ type call struct {
 	ctx     context.Context
 	key     string
 	creates bool
-	guesses bool // it may run on a guess
+	premise *premise // on which it may run, or nil
 	fn      func(*driver.Tx) error
 	shared  *sharedTx // nil while it waits; the queue's mutex guards it
 
@@ -59,18 +58,18 @@ type call struct {
 
 	tx       driver.Tx
 	absent   []string
-	created  *record.Record // on a guess
+	change   *driver.Change // that it has made on a guess
 	panicked any            // with what its caller is to panic, instead of returning the answer
 	answer   error          // errAlone, until there is one; it is the caller's once done is closed
 	done     chan struct{}
 }
 
-// updateShared is Update for a hint that is Shareable. If it guesses, it may return errMissed.
-func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error, guesses bool) error {
+// updateShared is Update for a hint that is Shareable. Given a premise, it may return errMissed.
+func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error, p *premise) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c := &call{ctx: ctx, key: h.Keys[0], creates: h.Creates, guesses: guesses, fn: fn, answer: errAlone}
+	c := &call{ctx: ctx, key: h.Keys[0], creates: h.Creates, premise: p, fn: fn, answer: errAlone}
 	queued := b.enter(c)
 	defer b.calls.leave(c.key)
 	switch {
@@ -78,7 +77,7 @@ func (b *backend) updateShared(ctx context.Context, h driver.Hint, fn func(*driv
 		if err := b.calls.await(c); err != errAlone { //nolint:errorlint // it is never wrapped
 			return err
 		}
-	case guesses:
+	case c.guesses():
 		(&sharedTx{backend: b, calls: []*call{c}, ctx: ctx}).runOnGuess()
 		if c.answer != errAlone { //nolint:errorlint // it is never wrapped
 			return c.answer
@@ -184,21 +183,28 @@ func (b *backend) serveCalls() {
 }
 
 // takeCalls returns a transaction for the calls that wait, or nil if all have withdrawn.
+//
+// One call without a premise costs all the others a round trip. If the server is far, that is worse
+// than a second transaction, so it takes only those that are like the first in this.
 func (b *backend) takeCalls() *sharedTx {
 	q := &b.calls
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.starting = false
-	n := min(len(q.waiting), stepSize)
-	if n == 0 {
+	if len(q.waiting) == 0 {
 		return nil
 	}
-	t := &sharedTx{backend: b, calls: slices.Clone(q.waiting[:n])}
-	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(t.calls[0].ctx))
-	for _, c := range t.calls {
-		c.shared = t
+	t := &sharedTx{backend: b, calls: make([]*call, 0, min(len(q.waiting), stepSize))}
+	first, far := q.waiting[0], b.outlook.far()
+	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(first.ctx))
+	for _, c := range q.waiting {
+		if len(t.calls) < stepSize && (!far || c.guesses() == first.guesses()) {
+			t.calls, c.shared = append(t.calls, c), t
+		}
 	}
-	q.waiting = slices.Delete(q.waiting, 0, n)
+	q.waiting = slices.DeleteFunc(q.waiting, func(c *call) bool { return c.shared != nil })
 	b.startSharedLocked()
 	return t
 }
+
+func (c *call) guesses() bool { return c.premise != nil }

@@ -79,6 +79,11 @@ func (c *recordColumns) args(first any) []any {
 		return []any{first, c.key[0], c.data[0], c.rank[0], c.early[0], c.late[0],
 			c.sec[0][0], c.nsec[0][0], c.sec[1][0], c.nsec[1][0], c.sec[2][0], c.nsec[2][0], c.sec[3][0], c.nsec[3][0]}
 	}
+	return c.arrays(first)
+}
+
+// arrays is args for a statement that takes arrays however few the rows.
+func (c *recordColumns) arrays(first any) []any {
 	return []any{first, c.key, c.data, c.rank, c.early, c.late,
 		c.sec[0], c.nsec[0], c.sec[1], c.nsec[1], c.sec[2], c.nsec[2], c.sec[3], c.nsec[3]}
 }

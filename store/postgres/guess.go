@@ -1,12 +1,8 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -15,57 +11,71 @@ import (
 	"github.com/lapse/lapse/internal/record"
 )
 
-// The first round trip of a Put of a new key learns little: that the key is absent, the
-// header, the time and a generation. So where most Puts are of new keys, the rules run on
-// a guess at those four, which the [outlook] makes, and one trip checks it and commits.
-//
-//   - The record is inserted only if the key is absent, and the header is the one guessed.
-//   - The time must have come, and be less than maxGuessAge ago.
-//   - The generation must be drawn during the call, to be greater than those of all calls that
-//     have returned. So the record is encoded with the last of a [record.GenerationRange], and
-//     the server changes that to the one that it draws, if that is in the range.
+// The first round trip of a call reads its record, the header and the time, and often learns
+// nothing that could not have been told: a Put finds its key absent (create.go), and a Touch finds
+// what the last one wrote (touch.go). While that is mostly so, the rules run on a guess instead,
+// and one trip checks it and commits. The record and the header must be those guessed. The time
+// must have come, and be less than maxGuessAge ago.
 //
 // A call whose guess is wrong has changed nothing, and starts again in the usual way. So does
-// one that is refused, or does more than create its record: nothing has confirmed what it saw.
+// one that is refused, or does more than write its record: nothing has confirmed what it saw.
 
 // errMissed says that a call has changed nothing, and must run without a guess.
 var errMissed = errors.New("postgres: the call cannot run on a guess")
 
-// maxGuessAge is how far before its call the time of a Put can be, if the database's clock has
+// maxGuessAge is how far before its call the time of a guess can be, if the database's clock has
 // just jumped ahead. It leaves room for a busy machine to send the statement.
 const maxGuessAge = 20 * time.Millisecond
 
-// A guess stands in for the first round trip.
+// A guess stands in for the first round trip, with a premise for each call. The [outlook] makes it.
 type guess struct {
 	now             record.Instant
 	header          []byte
 	firstID, lastID uint64
+	decoder         record.Decoder
 }
 
-// put is Update for a hint that Puts.
-func (b *backend) put(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
-	var isNew bool // by the last run of fn
+// A premise is what a call takes its key to hold. The zero premise is that it holds nothing.
+type premise struct {
+	stored    []byte
+	changesAt record.Instant
+}
+
+// holdsAt reports whether time leaves the record as it is for as long as the server would accept
+// a guess of now.
+func (p *premise) holdsAt(now record.Instant) bool { return !p.changesAt.Reached(now.Add(maxGuessAge)) }
+
+// updateOn is updateShared, on the premise p if there is one and such guesses have credit. Whether
+// it guesses or not, it shows check the change that fn makes, to learn whether p was right.
+func (b *backend) updateOn(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error, p *premise, credit *credit,
+	check func(*driver.Change) (right bool),
+) error {
+	var right bool // by the last run of fn
 	watched := func(tx *driver.Tx) error {
 		err := fn(tx)
 		for c := range tx.Changes() {
 			if c.Key == h.Keys[0] {
-				isNew = !c.Was.Stored
+				right = check(c)
 			}
 		}
 		return err
 	}
-	err := b.updateShared(ctx, h, watched, b.outlook.promising())
+	first := p
+	if !b.outlook.promising(credit) {
+		first = nil
+	}
+	err := b.updateShared(ctx, h, watched, first)
 	missed := err == errMissed //nolint:errorlint // it is never wrapped
 	if missed {
-		err = b.updateShared(ctx, h, watched, false)
+		err = b.updateShared(ctx, h, watched, nil)
 	}
-	if err == nil {
-		b.outlook.count(isNew, missed)
+	if err == nil && p != nil {
+		b.outlook.count(credit, right, missed)
 	}
 	return err
 }
 
-// runOnGuess answers calls that each may create their record, in one round trip.
+// runOnGuess answers calls that each have a premise, in one round trip.
 func (t *sharedTx) runOnGuess() {
 	answer(t.calls, errMissed) // until there is a better one
 	s, err := t.begin(t.ctx, locking, driver.Hint{Own: true})
@@ -75,20 +85,20 @@ func (t *sharedTx) runOnGuess() {
 	}
 	defer s.close()
 	g := t.guess()
-	var creators []*call
+	var writers []*call
 	for _, c := range t.calls {
-		if c.createsOn(&g) && c.beginCommit() {
-			creators = append(creators, c)
+		if c.writesOn(&g) && c.beginCommit() {
+			writers = append(writers, c)
 		}
 	}
-	if len(creators) == 0 {
+	if len(writers) == 0 {
 		s.ended = true // nothing has been sent
 		return
 	}
-	created, err := s.create(creators, &g)
-	for _, c := range creators {
+	done, err := s.commitOn(&g, writers)
+	for _, c := range writers {
 		switch {
-		case err == nil && created[c.key]:
+		case err == nil && done[c.key]:
 			c.answer = nil
 		case err != nil && !rolledBack(err):
 			c.answer = err
@@ -96,72 +106,92 @@ func (t *sharedTx) runOnGuess() {
 	}
 }
 
-// createsOn runs the function of c on g, and reports whether that has only created its record,
-// with any notes.
-func (c *call) createsOn(g *guess) bool {
-	src := &guessSource{key: c.key, guess: g}
-	if ran, err := c.run(src, g.now); !ran || err != nil {
+// writesOn runs the function of c on g, and reports whether that has only written its record.
+// A new one may come with notes.
+func (c *call) writesOn(g *guess) bool {
+	if !c.premise.holdsAt(g.now) {
+		return false
+	}
+	if ran, err := c.run(&guessSource{call: c, guess: g}, g.now); !ran || err != nil {
 		return false
 	}
 	for change := range c.tx.Changes() { // it can have read no other
-		c.created = &change.Record
+		c.change = change
 	}
-	return c.created != nil && c.created.Generation == g.lastID
+	switch {
+	case c.change == nil:
+		return false
+	case c.change.Was.Stored:
+		for range c.change.Edges() {
+			return false
+		}
+		return c.change.Generation == c.change.Was.Rank && len(c.tx.NoteChanges()) == 0
+	}
+	return c.change.Generation == g.lastID
 }
 
-// create commits those of the calls for which g is right, and returns their keys.
-func (s *session) create(calls []*call, g *guess) (created map[string]bool, err error) {
-	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(a.key, b.key) })
-	var (
-		rows                  = newRecordColumns(len(calls))
-		flips                 []int32
-		owners, names, values [][]byte
-		wake                  record.Instant
-	)
-	for i, c := range calls {
-		rows.add(c.created)
-		flips = record.AppendFlips(flips, rows.data[i])
-		wake = record.Sooner(wake, c.created.Wake)
-		for _, n := range c.tx.NoteChanges() {
-			owners, names, values = append(owners, rows.key[i]), append(names, []byte(n.Name)), append(values, n.Value)
+// commitOn commits those of the calls for which g is right, and returns their keys.
+func (s *session) commitOn(g *guess, calls []*call) (done map[string]bool, err error) {
+	var creators, rewriters []*call
+	var sooner record.Instant
+	for _, c := range calls {
+		if c.change.Was.Stored {
+			rewriters = append(rewriters, c)
+		} else {
+			creators = append(creators, c)
+		}
+		sooner = record.Sooner(sooner, soonerWake(c.change))
+	}
+	s.now = g.now
+	s.tuneToGuess()
+	s.announce(sooner)
+	done = make(map[string]bool, len(calls))
+	var id int64
+	if len(creators) > 0 {
+		s.create(creators, g, done, &id)
+	}
+	if len(rewriters) > 0 {
+		s.rewrite(rewriters, g, done)
+	}
+	sent := time.Now()
+	if len(rewriters) > 0 && s.engineClock {
+		if err := s.confirmOnEngineClock(g); err != nil {
+			return nil, err
 		}
 	}
-	sql, args := &s.sql.create, rows.args(s.engine)
-	at := pgtype.Timestamptz{Time: g.now.Time(), Valid: !s.engineClock}
-	args = append(args, flips, int64(g.firstID), g.header, at)
-	if len(names) > 0 {
-		sql, args = &s.sql.createWithNotes, append(args, owners, names, values)
-	}
-
-	s.now = g.now
-	s.tuneToCreate()
-	s.announce(wake)
-	created = make(map[string]bool, len(calls))
-	var (
-		key   []byte
-		id    int64
-		began time.Time
-	)
-	s.query(sql.of(len(calls)), args, []any{&key, &id, &began}, func() { created[string(key)] = true })
-	sent := time.Now()
-	if err := s.commit(); err != nil || len(created) == 0 {
+	if err := s.commit(); err != nil || len(done) == 0 {
 		return nil, err
 	}
-	s.outlook.saw(sent, began, id)
-	return created, nil
+	s.outlook.saw(sent, s.began, id)
+	return done, nil
 }
 
-// A guessSource is a [driver.Source] in which one key is absent.
+// guessIsRight returns the condition that the header and the time are as guessed in the given parameters.
+func guessIsRight(header, at string) string {
+	at += `::timestamptz`
+	return headerValue + ` IS NOT DISTINCT FROM ` + header + `::bytea
+		AND (SELECT ` + at + ` IS NULL OR clock_timestamp() - ` + at + ` BETWEEN '0' AND '` + milliseconds(maxGuessAge) + ` ms')`
+}
+
+// timeToCheck returns the time of g for that condition, or NULL if it is not the database's.
+func (s *session) timeToCheck(g *guess) pgtype.Timestamptz {
+	return pgtype.Timestamptz{Time: g.now.Time(), Valid: !s.engineClock}
+}
+
+// A guessSource is a [driver.Source] with only what one call has guessed.
 type guessSource struct {
 	narrowSource
-	key   string
+	call  *call
 	guess *guess
 	drawn bool
 }
 
 func (s *guessSource) Load(r *record.Record) error {
-	if r.Key != s.key {
+	if r.Key != s.call.key {
 		return errAlone
+	}
+	if stored := s.call.premise.stored; stored != nil {
+		s.guess.decoder.Decode(r, stored)
 	}
 	return nil
 }
@@ -179,39 +209,4 @@ func (s *guessSource) NextID() (uint64, error) {
 	}
 	s.drawn = true
 	return s.guess.lastID, nil
-}
-
-// createRecordsFrom returns the statement that inserts the given rows if their guess is right.
-// Their last column numbers them from 1. Behind the columns come $15, the flips of all rows;
-// $16, the least generation that they can take; $17, the header; and $18, the time.
-func createRecordsFrom(rows string) string {
-	// The rank has all its low bits set, so taking a number away flips the bits of that.
-	const stride = 1 + record.LowBits
-	var checksum strings.Builder
-	checksum.WriteString(`($15::integer[])[first]`)
-	for bit := range record.LowBits {
-		fmt.Fprintf(&checksum, ` # (($15::integer[])[first + %d] * (less::integer >> %d & 1))`, 1+bit, bit)
-	}
-	renumbered := `overlay(set_byte(set_byte(data,
-		1, get_byte(data, 1) # (less::integer & 127)),
-		2, get_byte(data, 2) # (less::integer >> 7)) PLACING int4send(` + checksum.String() + `) FROM length(data) - 3)`
-
-	// OFFSET keeps the subquery apart, so that each row draws once.
-	return insertRecords + ` SELECT $1::text, k, ` + renumbered + `, rank - less, early, late, ` + instantColumns + `
-		FROM (SELECT *, rank - ` + drawID + ` AS less, n * ` + fmt.Sprint(stride) + ` - ` + fmt.Sprint(stride-1) + ` AS first
-			FROM (SELECT ` + rows + `) AS given (k, data, rank, early, late, ` + instantColumns + `, n)
-			WHERE (SELECT true` + thatKey + `) IS NULL AND ` + headerValue + ` IS NOT DISTINCT FROM $17::bytea
-				AND (SELECT $18::timestamptz IS NULL OR clock_timestamp() - $18::timestamptz BETWEEN '0' AND '` + milliseconds(maxGuessAge) + ` ms')
-			OFFSET 0) AS drawn
-		WHERE less BETWEEN 0 AND rank - $16::bigint
-		RETURNING key, rank, now()`
-}
-
-// withNotes adds to such a statement the notes of the records that it inserts: $19 has the key
-// that each belongs to, $20 its name and $21 its value.
-func withNotes(create string) string {
-	return `WITH made AS (` + create + `), noted AS (
-		INSERT INTO ` + notes + ` (engine, name, value)
-		SELECT $1::text, name, value FROM unnest($19::bytea[], $20::bytea[], $21::bytea[]) AS given (k, name, value)
-		WHERE k IN (SELECT key FROM made)` + replaceNote + `) SELECT * FROM made`
 }

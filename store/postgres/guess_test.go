@@ -20,11 +20,17 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-// encourage makes the next Puts run on a guess, however slow the machine is.
+// encourage makes the next calls run on a guess, however slow the machine is.
 func (b *backend) encourage() {
 	b.outlook.mu.Lock()
 	defer b.outlook.mu.Unlock()
-	b.outlook.credit, b.outlook.heard = maxCredit, time.Now().Add(time.Hour)
+	b.outlook.puts, b.outlook.touches, b.outlook.heard = maxCredit, maxCredit, time.Now().Add(time.Hour)
+}
+
+// time reads the database's clock.
+func (s *Store) time(t *testing.T) (now time.Time) {
+	must(t, s.pool.QueryRow(t.Context(), "SELECT clock_timestamp()").Scan(&now))
+	return now
 }
 
 // trips returns how many round trips a call takes.
@@ -39,16 +45,12 @@ func TestPutsTakeOneRoundTripWhileTheirKeysAreNew(t *testing.T) {
 	w, n := new(wire), 0
 	s := openStore(t, Config{}, connections(1), w.install)
 	e := newEngine(t, s, engineConfig{})
-	databaseTime := func() (now time.Time) {
-		must(t, s.pool.QueryRow(t.Context(), "SELECT clock_timestamp()").Scan(&now))
-		return now
-	}
 	put(t, e, inAnHour, "old")
 	eventually(t, "a Put in one round trip", func() bool {
 		n++
-		key, before := fmt.Sprint(n), databaseTime()
+		key, before := fmt.Sprint(n), s.time(t)
 		trips := w.trips(t, putter(t.Context(), e, key))
-		after := databaseTime()
+		after := s.time(t)
 		if at := get(t, e, key).Marks[retention.Created]; at.Before(before) || at.After(after) {
 			t.Fatalf("it was created at %v, not between %v and %v", at, before, after)
 		}
@@ -59,6 +61,26 @@ func TestPutsTakeOneRoundTripWhileTheirKeysAreNew(t *testing.T) {
 	}
 	if trips := w.trips(t, putter(t.Context(), e, "old")); trips != 2 {
 		t.Errorf("one of many Puts of an old key took %d round trips, want 2", trips)
+	}
+}
+
+func TestACallThatCannotGuessCostsOthersNoTripToAFarServer(t *testing.T) {
+	w := new(wire)
+	e, b := newEngineAndBackend(t, openStore(t, Config{EngineClock: true}, connections(1), w.install), engineConfig{})
+	put(t, e, inAnHour, "old")
+	for i, c := range []struct {
+		far   bool
+		trips int64 // 0: it also prepares statements
+	}{{false, 0}, {true, 0}, {false, 2}, {true, 1 + 2}} {
+		b.encourage()
+		w.writes.Store(0)
+		hold := func() error { return e.Hold(t.Context(), "old", fmt.Sprint(i)) }
+		for _, answer := range b.atOnce(t, c.far, putter(t.Context(), e, fmt.Sprint("a", i)), hold, putter(t.Context(), e, fmt.Sprint("b", i))) {
+			must(t, receive(t, "an answer", answer))
+		}
+		if trips := w.writes.Load(); c.trips > 0 && trips != c.trips {
+			t.Errorf("far %v: two Puts and a Hold took %d round trips, want %d", c.far, trips, c.trips)
+		}
 	}
 }
 

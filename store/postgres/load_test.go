@@ -136,7 +136,7 @@ func loadAll(t *testing.T, e *engine, keys []string, last func()) error {
 }
 
 func TestALoadRunsAgainIfOneOfItsKeysIsTakenMeanwhile(t *testing.T) {
-	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(minCopied)
+	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(minLoad)
 	must(t, loadAll(t, e, keys, sync.OnceFunc(func() {
 		must(t, e.Put(t.Context(), object{Key: keys[100], Policy: inAnHour, Holds: []string{"first"}}))
 	})))
@@ -164,14 +164,16 @@ func TestALoadOfMostlyNewKeysKeepsWhatTheOthersHave(t *testing.T) {
 }
 
 func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
-	s, keys := openStore(t, Config{}), descending(40)
-	for _, taken := range []string{keys[8], keys[20], keys[39]} { // the first eight are not deferred
-		e := newEngine(t, s, engineConfig{Name: taken})
-		must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}}))
-		runs := 0
-		must(t, loadAll(t, e, keys, func() { runs++ }))
-		if got := get(t, e, taken); got.Value != "loaded" || len(got.Holds) != 1 || runs != 1 {
-			t.Errorf("after %d runs: %+v, want the value of the load and the hold of the Put", runs, got)
+	s, down := openStore(t, Config{}), descending(keysToSearch+20)
+	for order, keys := range [][]string{down, slices.Sorted(slices.Values(down))} {
+		for _, taken := range []string{keys[8], keys[20], keys[len(keys)-1]} { // the first eight are not deferred
+			e := newEngine(t, s, engineConfig{Name: fmt.Sprint(order, taken)})
+			must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}}))
+			runs := 0
+			must(t, loadAll(t, e, keys, func() { runs++ }))
+			if got := get(t, e, taken); got.Value != "loaded" || len(got.Holds) != 1 || runs != 1 {
+				t.Errorf("after %d runs: %+v, want the value of the load and the hold of the Put", runs, got)
+			}
 		}
 	}
 }
@@ -273,8 +275,8 @@ func TestALoadWorksUnderRowLevelSecurity(t *testing.T) {
 		GRANT ALL ON ALL TABLES IN SCHEMA {schema} TO pg_monitor;
 		GRANT ALL ON ALL SEQUENCES IN SCHEMA {schema} TO pg_monitor`) // a role that every server has
 	s := openStore(t, Config{Schema: string(owner.schema)}, setting("role", "pg_monitor"))
-	must(t, loadAll(t, newEngine(t, s, engineConfig{}), descending(minCopied), func() {}))
-	if n := s.count(t, "{schema}.lapse_records WHERE row_security_active(tableoid)"); n != minCopied {
-		t.Errorf("%d rows are there, want %d", n, minCopied)
+	must(t, loadAll(t, newEngine(t, s, engineConfig{}), descending(minLoad), func() {}))
+	if n := s.count(t, "{schema}.lapse_records WHERE row_security_active(tableoid)"); n != minLoad {
+		t.Errorf("%d rows are there, want %d", n, minLoad)
 	}
 }

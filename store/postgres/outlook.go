@@ -8,7 +8,7 @@ import (
 )
 
 // An outlook is what the last transactions of an engine have seen. It decides whether a
-// Put runs on a [guess], and makes that. It also knows whether the server is far.
+// call runs on a [guess], and makes that. It also knows whether the server is far.
 type outlook struct {
 	mu     sync.Mutex
 	header []byte
@@ -16,15 +16,18 @@ type outlook struct {
 	clock  clockBound
 	heard  time.Time     // when the clock was last read
 	trip   time.Duration // about the quickest of the last few hundred round trips
-	credit int           // grows while Puts are of new keys
+
+	puts, touches credit
 }
 
-// A right guess saves a round trip and a wrong one costs one, so Puts run on guesses only
-// while more than three in four are of new keys.
+// A credit grows while the premises of one kind of call are right. A right guess saves a round
+// trip and a wrong one costs one, so calls run on guesses only while more than three in four are.
+type credit int
+
 const (
-	creditToGuess = 8
-	maxCredit     = 32
-	oldKeyCost    = 3
+	creditToGuess credit = 8
+	maxCredit     credit = 32
+	wrongCost     credit = 3
 )
 
 // outlookLife is how long a reading of the clock is good for. After that the margin for drift
@@ -32,10 +35,10 @@ const (
 const outlookLife = time.Second
 
 // promising reports whether a guess would probably be right.
-func (o *outlook) promising() bool {
+func (o *outlook) promising(c *credit) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.credit >= creditToGuess && time.Since(o.heard) < outlookLife
+	return *c >= creditToGuess && time.Since(o.heard) < outlookLife
 }
 
 // far reports whether even a quick round trip takes much longer than the work in it.
@@ -45,17 +48,17 @@ func (o *outlook) far() bool {
 	return o.trip > time.Millisecond
 }
 
-// count notes whether a Put was of a new key, and whether a guess for it had missed.
-func (o *outlook) count(isNew, missed bool) {
+// count notes whether the premise of a call was right, and whether a guess on it had missed.
+func (o *outlook) count(c *credit, right, missed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
-	case !isNew:
-		o.credit = max(o.credit-oldKeyCost, 0)
+	case !right:
+		*c = max(*c-wrongCost, 0)
 	case missed: // for another reason, which may last
-		o.credit = 0
+		*c = 0
 	default:
-		o.credit = min(o.credit+1, maxCredit)
+		*c = min(*c+1, maxCredit)
 	}
 }
 

@@ -108,7 +108,7 @@ func open(ctx context.Context, pool *pgxpool.Pool, cfg *Config) (*Store, error) 
 	}
 	s.sql = newStatements(schema)
 	s.seal = driver.NewSeal(func(_ context.Context, name string, c clock.Clock) (driver.Backend, error) {
-		return &backend{Store: s, engine: name, clock: c}, nil
+		return &backend{Store: s, engine: name, clock: c, outlook: outlook{touches: maxCredit}}, nil
 	})
 	s.seal = driver.WithLister(s.seal, s.engineNames)
 	return s, nil
@@ -133,6 +133,7 @@ type backend struct {
 	clock   clock.Clock
 	calls   callQueue
 	outlook outlook
+	touched recall
 }
 
 // stepSize is large enough that the round trips and the commit of a step cost

@@ -21,6 +21,7 @@ import (
 // A wire stands between a pool and its server, and can fail.
 type wire struct {
 	writes   atomic.Int64
+	bytes    atomic.Int64
 	cut      atomic.Bool // nothing is sent
 	loseNext atomic.Bool // the next request arrives, and its answer does not
 }
@@ -49,6 +50,7 @@ func (c *wireConn) Write(p []byte) (int, error) {
 		c.Close()
 		return 0, errCut
 	}
+	c.bytes.Add(int64(len(p)))
 	return c.Conn.Write(p)
 }
 

@@ -64,8 +64,8 @@ func (s *session) tune() {
 	}
 }
 
-// tuneToCreate is tune for a transaction that runs on a [guess].
-func (s *session) tuneToCreate() {
+// tuneToGuess is tune for a transaction that runs on a [guess].
+func (s *session) tuneToGuess() {
 	s.batch.Queue(tuneCreator, "2", milliseconds(max(s.lease, patience)))
 }
 

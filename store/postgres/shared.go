@@ -47,7 +47,7 @@ func (t *sharedTx) run() {
 			close(c.done)
 		}
 	}()
-	if slices.ContainsFunc(t.calls, func(c *call) bool { return !c.guesses }) {
+	if slices.ContainsFunc(t.calls, func(c *call) bool { return !c.guesses() }) {
 		t.runOnLocks()
 	} else {
 		t.runOnGuess()

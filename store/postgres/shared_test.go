@@ -46,6 +46,12 @@ func (b *backend) callQueueIs(t *testing.T, what string, is func(*callQueue) boo
 // together starts calls on distinct keys so that one transaction takes them all, in order.
 func (b *backend) together(t *testing.T, calls ...func() error) (answers []chan error) {
 	t.Helper()
+	return b.atOnce(t, false, calls...)
+}
+
+// atOnce has calls on distinct keys wait in order, and then lets them go to a server that is far, or near.
+func (b *backend) atOnce(t *testing.T, far bool, calls ...func() error) (answers []chan error) {
+	t.Helper()
 	const another = "a call that is under way"
 	b.callQueueIs(t, "earlier calls to end", func(q *callQueue) bool {
 		if q.running > 0 {
@@ -64,8 +70,19 @@ func (b *backend) together(t *testing.T, calls ...func() error) (answers []chan 
 	b.calls.mu.Lock()
 	defer b.calls.mu.Unlock()
 	b.calls.running = 0
+	b.setFar(far)
 	b.startSharedLocked()
 	return answers
+}
+
+// setFar overrules what the machine's speed has made of the server's distance.
+func (b *backend) setFar(far bool) {
+	b.outlook.mu.Lock()
+	defer b.outlook.mu.Unlock()
+	b.outlook.trip = 1
+	if far {
+		b.outlook.trip = time.Hour
+	}
 }
 
 func putter(ctx context.Context, e *engine, key string) func() error {

@@ -22,6 +22,7 @@ type source struct {
 	slow          bool
 	impatient     bool
 	bareReferrers bool
+	repeated      bool // an earlier attempt has failed
 
 	rows   map[string][]byte // what has been fetched; nil: there is no such row
 	locked map[string]bool   // if impatient, the keys that other transactions have
@@ -32,7 +33,6 @@ type source struct {
 	ids    ids
 	front  front
 
-	secured *bool // whether row-level security is in force; nil: not known yet
 	decoder record.Decoder
 
 	header []byte

@@ -15,20 +15,22 @@ import (
 // plan may depend on statistics. Hence rows are looked up by a subquery for each
 // key, never by a join or by ANY, and [session.tune] rules out scans and sorts.
 type statements struct {
-	read, lock, tryLock     plural
-	tryLockSmall            plural
-	insert, update          plural
-	create, createWithNotes plural
-	referrers, edgesOf      string
-	present, anyBetween     string
-	updateAt, removeAt      string
-	below, firstReferrers   string
-	peek, unlinkAll         string
-	queue, nthWake, notify  string
-	remove, link, unlink    string
-	byKey, byDeadline       string
-	census, firstWake       string
-	nextIDs, rowSecurity    string
+	read, lock, tryLock          plural
+	tryLockSmall                 plural
+	insert, update               plural
+	create, createWithNotes      plural
+	referrers, edgesOf           string
+	present, anyBetween          string
+	updateAt, removeAt           string
+	below, firstReferrers        string
+	peek, unlinkAll              string
+	insertAlike                  string
+	lockUnchanged, rewriteLocked string
+	queue, nthWake, notify       string
+	remove, link, unlink         string
+	byKey, byDeadline            string
+	census, firstWake            string
+	nextIDs, rowSecurity         string
 
 	countAll, countKeys, countDue, countReferrers string
 
@@ -107,14 +109,13 @@ const (
 	headerValue = `(SELECT value FROM ` + notes + ` WHERE engine = $1::text AND name = '` + record.HeaderNote + `'::bytea)`
 	replaceNote = ` ON CONFLICT (engine, name) DO UPDATE SET value = excluded.value`
 
-	isSecured = `row_security_active({schema text} || '.lapse_records')`
-
 	// As a subquery, the name is looked up once.
 	drawID = `nextval((SELECT ` + generations + `::regclass))`
 
 	instantColumns = `wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec`
 	insertRecords  = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late, ` + instantColumns + `)`
-	oneRecord      = `$2::bytea, $3::bytea, $4::bigint, $5::smallint, $6::smallint,
+	oneRecord      = `$2::bytea, $3::bytea, $4::bigint, ` + oneSchedule
+	oneSchedule    = `$5::smallint, $6::smallint,
 			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer`
 
 	// In FROM, unnest would first copy each array into a table of its own.
@@ -155,10 +156,10 @@ func newStatements(s schema) *statements {
 		tryLockSmall: try(isSmall),
 
 		present:    s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
-		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL, ` + isSecured),
+		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL`),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
-		rowSecurity: s.expand(`SELECT ` + isSecured),
+		rowSecurity: s.expand(`SELECT row_security_active({schema text} || '.lapse_records')`),
 		nextIDs: s.expand(`SELECT ids[1], CASE WHEN ids[$1::integer] - ids[1] <> $1::integer - 1 THEN ids END
 			FROM (SELECT ARRAY(SELECT ` + drawID + ` FROM generate_series(1, $1::integer)) AS ids OFFSET 0) AS drawn`),
 		referrers: s.expand(`SELECT generation, key FROM ` + edges + `
@@ -194,6 +195,11 @@ func newStatements(s schema) *statements {
 		create:          plural{s.expand(createOne), s.expand(createMany)},
 		createWithNotes: plural{s.expand(withNotes(createOne)), s.expand(withNotes(createMany))},
 
+		lockUnchanged: s.expand(lockUnchanged),
+		rewriteLocked: s.expand(updateAt(lockedPlaces) + ` AND ` + guessIsRight(`$15`, `$16`) + ` RETURNING g.key, now()`),
+
+		insertAlike: s.expand(insertAlike),
+
 		insert: write(``),
 		update: write(` ON CONFLICT (engine, key) DO UPDATE SET
 			record = excluded.record, rank = excluded.rank, early = excluded.early, late = excluded.late,
@@ -204,10 +210,7 @@ func newStatements(s schema) *statements {
 		remove: s.expand(`DELETE FROM ` + records + ` WHERE ctid = ANY (ARRAY(SELECT (SELECT ctid` + thatKey + `)` + eachKey + `))`),
 
 		// See places. $1 has those, and no engine is named, so that no index can tempt the planner.
-		updateAt: s.expand(`UPDATE ` + records + ` AS r SET (record, rank, early, late, ` + instantColumns + `) =
-			(g.record, g.rank, g.early, g.late, g.wake_sec, g.wake_nsec, g.deadline_sec, g.deadline_nsec, g.due_sec, g.due_nsec, g.trying_sec, g.trying_nsec)
-			FROM (SELECT unnest($1::tid[]), ` + manyRecords + `) AS g (place, key, record, rank, early, late, ` + instantColumns + `)
-			WHERE r.ctid = g.place`),
+		updateAt: s.expand(updateAt(`$1::tid[]`)),
 		removeAt: s.expand(`DELETE FROM ` + records + ` WHERE ctid = ANY ($1::tid[])`),
 
 		link: s.expand(`INSERT INTO ` + edges + ` (engine, target, kind, generation, key)
@@ -248,6 +251,14 @@ func newStatements(s schema) *statements {
 		lockFence: s.expand(`SELECT pg_advisory_xact_lock(({schema text} || '.lapse_records')::regclass::oid::integer, hashtext($1::text))`),
 		fence:     s.expand(`INSERT INTO {schema}.lapse_fences (engine) VALUES ($1::text) ON CONFLICT DO NOTHING`),
 	}
+}
+
+// updateAt returns the statement that writes the records in $2 to $14 over the rows at the given places.
+func updateAt(places string) string {
+	return `UPDATE ` + records + ` AS r SET (record, rank, early, late, ` + instantColumns + `) =
+		(g.record, g.rank, g.early, g.late, g.wake_sec, g.wake_nsec, g.deadline_sec, g.deadline_nsec, g.due_sec, g.due_nsec, g.trying_sec, g.trying_nsec)
+		FROM (SELECT unnest(` + places + `), ` + manyRecords + `) AS g (place, key, record, rank, early, late, ` + instantColumns + `)
+		WHERE r.ctid = g.place`
 }
 
 // split returns the columns of an instant: Unix seconds, NULL for none, and

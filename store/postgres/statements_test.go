@@ -24,7 +24,7 @@ func fill(t *testing.T, s *Store, n int) {
 }
 
 // tuned is the settings of the store's own transactions.
-var tuned = strings.NewReplacer("$1", "'2'", "$2", "'0'").Replace(tuneOwn)
+var tuned = strings.NewReplacer("$1", "'2'", "$2", "'0'").Replace(tuneOwn) + `, set_config('lapse.places', '{"(9,2)"}', true)`
 
 var blocks = regexp.MustCompile(`Buffers: shared(?: hit=(\d+))?(?: read=(\d+))?`)
 
@@ -74,6 +74,8 @@ func TestStatementsUseTheirIndexesInALargeTable(t *testing.T) {
 		{s.sql.anyBetween, `'test', int8send(5), '\xff'`, "lapse_records_pkey"},
 		{s.sql.removeAt, `'{"(9,1)"}'`, "Tid Scan"},
 		{s.sql.updateAt, `'{"(9,1)"}', '{k}', '{r}'` + strings.Repeat(`, '{1}'`, 11), "Tid Scan"},
+		{s.sql.lockUnchanged, keys + `, '{x,x}'`, "lapse_records_pkey"},
+		{s.sql.rewriteLocked, `'test', '{k}', '{r}'` + strings.Repeat(`, '{1}'`, 11) + `, NULL, NULL`, "Tid Scan"},
 		{s.sql.create.one, `'test', int8send(5), 'x', 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, '{}', 1, NULL, NULL`, "lapse_records_pkey"},
 		{s.sql.byKey, `'test', NULL, NULL, 2, int8send(15000), int8send(15100), 10`, "lapse_records_pkey"},
 		{s.sql.byDeadline, `'test', NULL, NULL, 0, '', '\xff', 90000, 0, 15000, 0, 0, 10`, "lapse_records_deadline"},

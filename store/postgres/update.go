@@ -38,8 +38,10 @@ func (b *backend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx)
 		return b.updateAlone(ctx, h, fn)
 	case h.Puts && b.noNotes == nil:
 		return b.put(ctx, h, fn)
+	case h.Touches && b.noNotes == nil:
+		return b.touch(ctx, h, fn)
 	}
-	return b.updateShared(ctx, h, fn, false)
+	return b.updateShared(ctx, h, fn, nil)
 }
 
 // updateAlone is Update in a transaction of its own, or in the caller's.
@@ -91,6 +93,7 @@ func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 	}
 	defer s.close()
 	src := newSource(s, &u.sql.tryLock, u.hint)
+	src.repeated = n > 1
 	if n > eagerAttempts && !u.hint.Impatient {
 		src.lateRead = &u.sql.lock
 	}

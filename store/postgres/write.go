@@ -1,9 +1,7 @@
 package postgres
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/record"
@@ -31,9 +29,7 @@ func (w *writeSet) add(tx *driver.Tx, absent []string) {
 		default:
 			w.inserted = append(w.inserted, &c.Record)
 		}
-		if !c.Was.Wake.Reached(c.Wake) {
-			w.sooner = record.Sooner(w.sooner, c.Wake)
-		}
+		w.sooner = record.Sooner(w.sooner, soonerWake(c))
 		for edge, added := range c.Edges() {
 			if added {
 				w.linked.add(edge, c.Key)
@@ -52,6 +48,14 @@ func (w *writeSet) add(tx *driver.Tx, absent []string) {
 	}
 }
 
+// soonerWake returns the Wake of c if that has moved earlier, or else none.
+func soonerWake(c *driver.Change) record.Instant {
+	if c.Was.Wake.Reached(c.Wake) {
+		return record.Instant{}
+	}
+	return c.Wake
+}
+
 // discard queues the deletion of records that cannot be read, and of their edges.
 func (s *source) discard(keys []string) {
 	for _, key := range keys {
@@ -64,18 +68,8 @@ func (s *source) discard(keys []string) {
 // write queues w, with one statement for each kind of change. It may send a part at once.
 func (s *source) write(w *writeSet) error {
 	s.announce(w.sooner)
-	// An insert waits for others of its key, so these go in order, as locks do.
-	slices.SortFunc(w.inserted, func(a, b *record.Record) int { return cmp.Compare(a.Key, b.Key) })
-	if err := s.copyNew(w); err != nil {
+	if err := s.insertRecords(w.inserted); err != nil {
 		return err
-	}
-	if s.impatient && len(w.inserted) > 0 {
-		// An insert has no SKIP LOCKED. The shortest time-out stands in for it.
-		s.limitLockWaits(time.Millisecond)
-		s.writeRecords(&s.sql.insert, w.inserted)
-		s.limitLockWaits(lateLockWait)
-	} else {
-		s.writeRecords(&s.sql.insert, w.inserted)
 	}
 	s.updateRecords(w.updated)
 	s.removeRecords(w.removed)

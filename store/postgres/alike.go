@@ -1,0 +1,91 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/internal/record"
+)
+
+// The objects of a load are created at one time, and often with one policy. Their rows then differ
+// only in the key, the generation, the checksum and maybe the value. To a server that is far, the rest
+// takes longer to send than to store. So what such rows share is sent once, and the server puts
+// them together. For one that is near, COPY is quicker.
+
+const (
+	// minAlike is how many such rows are worth a statement of their own.
+	minAlike = 32
+
+	// maxAlike bounds a statement, so that the server starts on one while the next is on its way.
+	maxAlike = 512
+)
+
+// insertAlike queues the insertion of the records at the front of all, for as long as they come
+// in runs with one schedule. It returns the rest.
+func (s *session) insertAlike(all []*record.Record) (rest []*record.Record) {
+	var stored [][]byte
+	var buf []byte
+	for startsAlike(all) {
+		stored, buf = stored[:0], buf[:0]
+		for _, r := range all {
+			if r.Schedule != all[0].Schedule || len(stored) == maxAlike || len(buf) >= statementBytes {
+				break
+			}
+			start := len(buf)
+			buf = record.Append(buf, r)
+			stored = append(stored, buf[start:])
+		}
+		s.batch.Queue(s.sql.insertAlike, s.alikeArgs(all[:len(stored)], stored)...)
+		all = all[len(stored):]
+	}
+	return all
+}
+
+func startsAlike(all []*record.Record) bool {
+	return len(all) >= minAlike && !slices.ContainsFunc(all[:minAlike], func(r *record.Record) bool { return r.Schedule != all[0].Schedule })
+}
+
+// alikeArgs returns the arguments of insertAlike for a run of records, and their stored forms.
+func (s *session) alikeArgs(run []*record.Record, stored [][]byte) []any {
+	from, to := sharedStretch(stored)
+	size := 0
+	for i, r := range run {
+		size += len(r.Key) + len(stored[i]) - (to - from)
+	}
+	buf := make([]byte, 0, size)
+	keys, own, ranks := make(byteaArray, len(run)), make(byteaArray, len(run)), make([]int64, len(run))
+	for i, r := range run {
+		row := append(append(append(buf, r.Key...), stored[i][:from]...), stored[i][to:]...)
+		keys[i], own[i], ranks[i], buf = row[:len(r.Key)], row[len(r.Key):], int64(r.Rank()), row[len(row):]
+	}
+	return append(appendSchedule([]any{s.engine, keys, own, ranks}, run[0]), slices.Clone(stored[0][from:to]), from)
+}
+
+type byteaArray = pgtype.FlatArray[[]byte]
+
+// sharedStretch returns the longest stretch in which all have the same bytes.
+func sharedStretch(all [][]byte) (from, to int) {
+	first := all[0]
+	differs := make([]byte, len(first))
+	for _, other := range all[1:] {
+		differs = differs[:min(len(differs), len(other))]
+		for i := range differs {
+			differs[i] |= first[i] ^ other[i]
+		}
+	}
+	start := 0
+	for i, d := range differs {
+		if d != 0 {
+			start = i + 1
+		} else if i+1-start > to-from {
+			from, to = start, i+1
+		}
+	}
+	return from, to
+}
+
+// insertAlike takes the arguments of insert, but with one schedule for all rows, and with the
+// bytes $15 cut out of each record behind its first $16.
+const insertAlike = insertRecords + ` SELECT $1::text, unnest($2::bytea[]),
+	overlay(unnest($3::bytea[]) PLACING $15::bytea FROM $16::integer + 1 FOR 0), unnest($4::bigint[]), ` + oneSchedule

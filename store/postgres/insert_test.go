@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"pgregory.net/rapid"
+
+	"github.com/lapse/lapse/clock"
+	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/seeded"
+	"github.com/lapse/lapse/retention"
+)
+
+// loadFrom puts the objects in one Update, which takes the server to be far, or near.
+func (b *backend) loadFrom(t *testing.T, far bool, e *engine, all []object) {
+	must(t, e.Update(t.Context(), func(tx *engineTx) (err error) {
+		for _, o := range all {
+			err = errors.Join(err, tx.Put(o))
+		}
+		b.setFar(far)
+		return err
+	}))
+}
+
+func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
+	runs := []struct {
+		n    int
+		edit func(i int, o *object)
+	}{
+		{2*maxAlike + minAlike, func(int, *object) {}}, // in which the generation grows by a byte
+		{minAlike, func(_ int, o *object) { o.Policy = retention.Never() }},
+		{40, func(i int, o *object) { o.Value, o.Holds = strings.Repeat("v", i*i), []string{fmt.Sprint(i)} }},
+		{40, func(i int, o *object) { o.Key, o.Value = "\x00\xff'"+o.Key, fmt.Sprint(i%10) }},
+		{minLoad, func(i int, o *object) { o.Policy = retention.Absolute(epoch.Add(time.Duration(i))) }},
+	}
+	var all []object
+	for _, run := range runs {
+		for i := range run.n {
+			o := object{Key: fmt.Sprint(len(all) * 7919 % 10007), Policy: inAnHour}
+			run.edit(i, &o)
+			all = append(all, o)
+		}
+	}
+	rowsAfter := func(far bool, mode pgx.QueryExecMode) (rows string) {
+		s := openStore(t, Config{EngineClock: true}, func(c *pgxpool.Config) { c.ConnConfig.DefaultQueryExecMode = mode })
+		e, b := newEngineAndBackend(t, s, engineConfig{Clock: clock.NewManual(epoch)})
+		b.loadFrom(t, far, e, all)
+		if n := len(listKeys(t.Context(), t, e, expiry.Query{})); n != len(all) {
+			t.Fatalf("%d objects are there, want %d", n, len(all))
+		}
+		must(t, s.pool.QueryRow(t.Context(), s.schema.expand(`SELECT string_agg(r::text, ' ' ORDER BY key) FROM {schema}.lapse_records AS r`)).Scan(&rows))
+		return rows
+	}
+	want := rowsAfter(false, pgx.QueryExecModeCacheStatement)
+	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeCacheStatement, pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol} {
+		if rowsAfter(true, mode) != want {
+			t.Errorf("%v: the rows differ", mode)
+		}
+	}
+}
+
+func TestALoadSendsAFarServerWhatItsRowsShareOnce(t *testing.T) {
+	var all []object
+	for _, key := range descending(2000) {
+		all = append(all, object{Key: key, Policy: inAnHour})
+	}
+	sent := func(far bool) int64 {
+		w := new(wire)
+		e, b := newEngineAndBackend(t, openStore(t, Config{}, connections(1), w.install), engineConfig{})
+		b.loadFrom(t, far, e, all)
+		return w.bytes.Load()
+	}
+	if far, near := sent(true), sent(false); far > near/3 {
+		t.Errorf("it sent %d bytes, and %d to a near one", far, near)
+	}
+}
+
+func TestTheSharedStretchIsTheLongestThatAllHave(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		all := rapid.SliceOfN(rapid.SliceOfN(rapid.ByteRange(0, 1), 0, 12), 1, 3).Draw(t, "all")
+		shared := func(from, to int) bool {
+			return !slices.ContainsFunc(all, func(b []byte) bool { return len(b) < to || !bytes.Equal(b[from:to], all[0][from:to]) })
+		}
+		from, to := sharedStretch(all)
+		if !shared(from, to) {
+			t.Fatalf("not all have %d to %d", from, to)
+		}
+		for i := range all[0] {
+			if shared(i, i+to-from+1) {
+				t.Fatalf("got %d to %d, but a longer one starts at %d", from, to, i)
+			}
+		}
+	})
+}
+
+func TestLoadsOfTheSameKeysInOppositeOrdersBothSucceed(t *testing.T) {
+	s, keys := openStore(t, Config{}), descending(minLoad)
+	// This holds each load up halfway, so that they are sure to wait for each other.
+	s.exec(t, `CREATE FUNCTION {schema}.pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';
+		CREATE TRIGGER pause BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW WHEN (NEW.key = 'k00250') EXECUTE FUNCTION {schema}.pause()`)
+	e := newEngine(t, s, engineConfig{})
+	var read, done sync.WaitGroup
+	read.Add(2)
+	for hold, order := range map[string][]string{"down": keys, "up": slices.Sorted(slices.Values(keys))} {
+		meet := sync.OnceFunc(func() {
+			read.Done()
+			read.Wait()
+		})
+		done.Go(func() {
+			err := e.Update(t.Context(), func(tx *engineTx) (err error) {
+				for _, key := range order {
+					err = errors.Join(err, tx.Put(object{Key: key, Policy: inAnHour, Holds: []string{hold}}))
+				}
+				_, _ = tx.Get(order[0]) // so that all have been read
+				meet()
+				return err
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	done.Wait()
+	for _, hold := range []string{"down", "up"} {
+		if n := len(listKeys(t.Context(), t, e, expiry.Query{Hold: hold})); n != len(keys) {
+			t.Errorf("%d objects have the hold %q, want %d", n, hold, len(keys))
+		}
+	}
+}
