@@ -248,9 +248,12 @@ func raceReplicas(t *testing.T, deliveries int64, stores ...expiry.Store) {
 		for _, e := range re.replicas {
 			defer churnRun(t, e.Run)()
 		}
-		if seed%2 == 0 {
+		switch seed % 4 {
+		case 0, 2:
 			r.run(seed, slices.Concat(ops, ops, raceControls, []string{"Resume", "ReleasePrefix", "Retry", "Rescue", "Untrack"}), re.do)
-		} else {
+		case 1: // a Touch after a Touch has a way of its own on PostgreSQL
+			r.run(seed, slices.Concat(ops, slices.Repeat([]string{"Touch"}, len(ops))), re.do)
+		default:
 			r.run(seed, ops, re.do)
 		}
 		re.ask(raceCall{Op: "Resume", Hold: "legal"})

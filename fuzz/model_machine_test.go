@@ -225,12 +225,22 @@ func (x *modelMachine) run() {
 	x.finish()
 }
 
+// touchAroundAStep has PostgreSQL guess, at the second Touch, that nothing has happened since the first.
+func (x *modelMachine) touchAroundAStep() {
+	touch := modelWrite{calls: []modelCall{{verb: "Touch", key: x.key()}}}
+	x.write(x.ctx, touch)
+	x.step()
+	x.write(x.ctx, touch)
+}
+
 func (x *modelMachine) step() {
 	switch n := x.intn(40); {
 	case x.classes && x.site != nil && x.m.lagging && x.oneIn(10):
 		x.start(x.m.onStage)
 	case x.classes && x.site != nil && x.site.URL != "" && x.oneIn(6):
 		x.reviseBesideAPut()
+	case x.site != nil && x.site.URL != "" && len(x.m.objects) > 0 && x.oneIn(5):
+		x.touchAroundAStep()
 	case x.controls && x.oneIn(7):
 		x.control(x.modelDraw.control())
 	case x.controls && x.oneIn(20):
