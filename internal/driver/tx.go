@@ -48,9 +48,10 @@ type Change struct {
 
 // A Footprint is the part of a record that stores index.
 type Footprint struct {
-	Stored bool
-	Rank   uint64
-	Tied   *record.Ties
+	Stored  bool
+	Claimed bool
+	Rank    uint64
+	Tied    *record.Ties
 	record.Schedule
 }
 
@@ -118,7 +119,7 @@ func (t *Tx) Get(key string) *record.Record {
 	value, _ := c.Value.([]byte)
 	c.bytes, c.epoch = len(value), t.undo.epoch
 	t.bytes += c.bytes
-	c.Was = Footprint{Stored: c.Stored(), Rank: c.Rank(), Tied: c.Tied, Schedule: c.Schedule}
+	c.Was = Footprint{Stored: c.Stored(), Claimed: c.Claim.Active(), Rank: c.Rank(), Tied: c.Tied, Schedule: c.Schedule}
 	return &c.Record
 }
 

@@ -3,6 +3,8 @@ package record
 import (
 	"encoding/binary"
 	"hash/crc32"
+
+	"github.com/lapse/lapse/retention"
 )
 
 // Version is the newest format. Append writes the oldest that can hold a record.
@@ -16,11 +18,25 @@ func checksum(key, body []byte) uint32 {
 }
 
 // Append appends the stored form of r to dst. The value of r is a []byte, or nil.
-func Append(dst []byte, r *Record) []byte {
+func Append(dst []byte, r *Record) []byte { return new(Encoder).Append(dst, r) }
+
+// An Encoder encodes records one after another. Like a [Decoder], it remembers the last policy.
+// The zero Encoder is ready to use.
+type Encoder struct {
+	policy retention.Policy
+	text   string // of policy
+	key    []byte // room to convert one in
+}
+
+// Append does what the package's [Append] does.
+func (enc *Encoder) Append(dst []byte, r *Record) []byte {
+	if !r.Policy.Equal(enc.policy) {
+		enc.policy, enc.text = r.Policy, r.Policy.String()
+	}
 	w := writer{append(dst, 1)}
 	w.uint(r.Generation)
 	w.schedule(&r.Schedule)
-	w.string(r.Policy.String())
+	w.string(enc.text)
 	for _, at := range &r.Marks.Builtin {
 		w.instant(at)
 	}
@@ -41,7 +57,8 @@ func Append(dst []byte, r *Record) []byte {
 		w.buf[len(dst)] = 2
 		w.buf = appendAdditions(w.buf, r)
 	}
-	return binary.BigEndian.AppendUint32(w.buf, checksum([]byte(r.Key), w.buf[len(dst):]))
+	enc.key = append(enc.key[:0], r.Key...)
+	return binary.BigEndian.AppendUint32(w.buf, checksum(enc.key, w.buf[len(dst):]))
 }
 
 type writer struct{ buf []byte }
@@ -70,8 +87,7 @@ func (w *writer) strings(all []string) {
 }
 
 func (w *writer) instant(at Instant) {
-	w.uint(uint64(at.Sec))
-	w.uint(uint64(at.Nsec))
+	w.buf = binary.AppendUvarint(binary.AppendUvarint(w.buf, uint64(at.Sec)), uint64(at.Nsec))
 }
 
 func (w *writer) schedule(s *Schedule) {

@@ -179,14 +179,15 @@ func TestAValidChecksumDoesNotExcuseTheRest(t *testing.T) {
 	}
 }
 
-func TestADecoderGivesEachRecordItsOwnPolicy(t *testing.T) {
+func TestAnEncoderAndADecoderGiveEachRecordItsOwnPolicy(t *testing.T) {
 	hour, day := retention.Idle(time.Hour), retention.Idle(24*time.Hour)
 	long := retention.Latest(hour, day, retention.Relative(time.Minute), retention.Absolute(time.Unix(1e9, 0)))
+	var enc Encoder
 	var dec Decoder
 	for i, p := range []retention.Policy{{}, hour, hour, day, long, day, long, {}, {}, hour} {
 		want := Record{Key: "k", Policy: p, Delivery: Delivery{Claim: Claim{Life: 1}}}
 		got := Record{Key: "k"}
-		dec.Decode(&got, Append(nil, &want))
+		dec.Decode(&got, enc.Append(nil, &want))
 		if got.Unreadable != nil || !got.Policy.Equal(p) {
 			t.Errorf("record %d has the policy %v, want %v (%v)", i, got.Policy, p, got.Unreadable)
 		}

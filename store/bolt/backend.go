@@ -108,7 +108,7 @@ func (b *backend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx)
 			return err
 		}
 		news = !tx.Earliest().IsZero() || h.Gate == driver.Exclusive
-		return g.save(snap, tx)
+		return g.save(snap, tx, h)
 	})
 	if err == nil && news {
 		b.wakeOthers()

@@ -25,6 +25,8 @@ type group struct {
 	dirty   bool // tx has changes
 	members int  // how many wait for the commit
 
+	drained *bbolt.Bucket // a queue that a step of delivery has only taken from, or nil
+
 	undo     []entry   // what each write replaced
 	takeUndo sync.Once // for readers, or else for the next group
 
@@ -108,6 +110,13 @@ func (s *Store) tryHandOn(g *group) (passed bool) {
 func (s *Store) commit(g *group) error {
 	// bbolt's own step would make the smallest file 16 MiB long.
 	s.db.AllocSize = int(min(g.tx.Size()/4, 16<<20))
+
+	// bbolt merges a page that is three quarters empty with the next, and then mostly splits them
+	// again. The front of a queue is about to go anyway. But this would also split pages into tenths,
+	// so nobody else may have written.
+	if g.drained != nil && g.members == 1 {
+		g.drained.FillPercent = 0.1
+	}
 
 	s.unsynced.Store(g)
 	err := s.guard(func() error { return s.commitTx(g.tx) })

@@ -10,7 +10,7 @@ import (
 )
 
 // save writes the changes of tx into g, whose transaction s is on.
-func (g *group) save(s *snapshot, tx *driver.Tx) error {
+func (g *group) save(s *snapshot, tx *driver.Tx, h driver.Hint) error {
 	var sum totals
 	var discards []entry
 	err := s.store.guard(func() error {
@@ -49,6 +49,9 @@ func (g *group) save(s *snapshot, tx *driver.Tx) error {
 			if err := g.setAll(s, table(t), list); err != nil {
 				return err
 			}
+		}
+		if h.Queue > 0 && writes.onlyDeletesFrom(byWake) {
+			g.drained = s.table(byWake)
 		}
 		if tx.Fences() {
 			g.dirty = true

@@ -20,6 +20,8 @@ type write struct {
 type writeSet struct {
 	tables [numTables][]write
 	block  []byte // its length has been cut off, and is in use until the group ends
+
+	encoder record.Encoder
 }
 
 const (
@@ -83,6 +85,10 @@ func (ws *writeSet) len() (n int) {
 	return n
 }
 
+func (ws *writeSet) onlyDeletesFrom(t table) bool {
+	return !slices.ContainsFunc(ws.tables[t], func(w write) bool { return w.value != nil })
+}
+
 func (ws *writeSet) set(t table, w write) { ws.tables[t] = append(ws.tables[t], w) }
 
 // add adds what c means for the tables.
@@ -90,7 +96,7 @@ func (ws *writeSet) add(c *driver.Change) {
 	key, isNew := ws.cut(append(ws.room(), c.Key...)), !c.Was.Stored
 
 	if c.Stored() {
-		ws.set(records, write{key, ws.cut(record.Append(ws.room(), &c.Record)), isNew})
+		ws.set(records, write{key, ws.cut(ws.encoder.Append(ws.room(), &c.Record)), isNew})
 	} else {
 		ws.set(records, write{key: key})
 	}
@@ -115,8 +121,8 @@ func (ws *writeSet) add(c *driver.Change) {
 	}
 
 	if c.Claim.Active() {
-		ws.set(claims, write{key, ws.cut(appendClaim(ws.room(), c.Ticket())), isNew})
-	} else if !isNew {
+		ws.set(claims, write{key, ws.cut(appendClaim(ws.room(), c.Ticket())), !c.Was.Claimed})
+	} else if c.Was.Claimed {
 		ws.set(claims, write{key: key})
 	}
 }

@@ -26,6 +26,7 @@ const (
 func (s *session) insertAlike(all []*record.Record) (rest []*record.Record) {
 	var stored [][]byte
 	var buf []byte
+	var encoder record.Encoder
 	for startsAlike(all) {
 		stored, buf = stored[:0], buf[:0]
 		for _, r := range all {
@@ -33,7 +34,7 @@ func (s *session) insertAlike(all []*record.Record) (rest []*record.Record) {
 				break
 			}
 			start := len(buf)
-			buf = record.Append(buf, r)
+			buf = encoder.Append(buf, r)
 			stored = append(stored, buf[start:])
 		}
 		s.batch.Queue(s.sql.insertAlike, s.alikeArgs(all[:len(stored)], stored)...)

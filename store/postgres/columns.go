@@ -39,6 +39,7 @@ type recordColumns struct {
 	nsec        [4][]int32
 	size        int    // of the keys and the records
 	room        []byte // empty; the next key and record are appended to it
+	encoder     record.Encoder
 }
 
 // usualRowBytes is enough for a short key, and a plain record with a claim and a small value.
@@ -61,7 +62,7 @@ func (c *recordColumns) add(r *record.Record) {
 	if cap(c.room) < usualRowBytes {
 		c.room = make([]byte, 0, min(max(cap(c.key)-len(c.key), 1), stepSize)*usualRowBytes)
 	}
-	row := record.Append(append(c.room, r.Key...), r)
+	row := c.encoder.Append(append(c.room, r.Key...), r)
 	key, data := row[:len(r.Key):len(r.Key)], slices.Clip(row[len(r.Key):])
 	c.key, c.data, c.room = append(c.key, key), append(c.data, data), row[len(row):]
 	c.rank = append(c.rank, int64(r.Rank()))

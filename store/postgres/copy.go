@@ -22,8 +22,9 @@ func (s *session) mayCopy() (may bool, err error) {
 func (s *session) copyRecords(all []*record.Record) error {
 	var row []any
 	var data []byte
+	var encoder record.Encoder
 	rows := pgx.CopyFromSlice(len(all), func(i int) ([]any, error) {
-		data = record.Append(data[:0], all[i])
+		data = encoder.Append(data[:0], all[i])
 		row = appendSchedule(append(row[:0], s.engine, []byte(all[i].Key), data, int64(all[i].Rank())), all[i])
 		return row, nil
 	})
