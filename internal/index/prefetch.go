@@ -1,7 +1,7 @@
 package index
 
 // A large Index spends most of its time waiting for memory, though it often knows early
-// which words it will need. Go has no prefetch instruction, but a load that nothing
+// which words it will need. Go has no portable prefetch, but a load that nothing
 // waits for does the same: the processor carries on, and several cache misses overlap
 // where they would have come one after another. The functions here make such loads, and
 // add them to Index.sink only so that the compiler keeps them. None affects a result.

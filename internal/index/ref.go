@@ -26,11 +26,28 @@ func (f Ref[K, V]) Value() *V {
 }
 
 // Find searches for key. Like Get, it counts as a read.
-func (x *Index[K, V]) Find(key K) Ref[K, V] {
+func (x *Index[K, V]) Find(key K) Ref[K, V] { return x.FinishFind(key, x.BeginFind(key)) }
+
+// BeginFind is the first half of Find, for a caller that has other work to do while memory
+// fetches the key's part of the table. The Index must not change before the second.
+func (x *Index[K, V]) BeginFind(key K) (hash uint32) {
+	if x.table.parts == nil {
+		return 0
+	}
+	hash = x.hash(key)
+	if !x.fitsInCache() {
+		first, last := x.table.searchBounds(hash)
+		request(first)
+		request(last)
+	}
+	return hash
+}
+
+// FinishFind is the second half of Find.
+func (x *Index[K, V]) FinishFind(key K, hash uint32) Ref[K, V] {
 	if x.table.parts == nil {
 		return Ref[K, V]{}
 	}
-	hash := x.hash(key)
 	if x.queued > 0 && x.lastChange(key, hash) != nil {
 		x.applyQueue() // changes to other keys can go on waiting
 	}

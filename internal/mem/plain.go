@@ -25,7 +25,9 @@ func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now reco
 			return deadline, now, false
 		}
 	}
-	ref := s.records.Find(key)
+	hash := s.records.BeginFind(key)
+	now = s.nowLocked() // which in a large index takes no longer than the wait for memory
+	ref := s.records.FinishFind(key, hash)
 	e, p := ref.Value(), &s.plain
 	switch {
 	case e == nil:
@@ -38,7 +40,7 @@ func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now reco
 	default:
 		p.Member, p.Value, p.Policy, p.Marks, p.Deadline = e.extra != nil, e.value, e.policy, e.marks, wakeOf(ref)
 	}
-	p.Exists, now = e != nil, s.nowLocked()
+	p.Exists = e != nil
 	if ok = edit(p, now, s.notes.header); ok {
 		s.keepPlainLocked(ref, key, c)
 	}
