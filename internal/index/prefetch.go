@@ -5,6 +5,7 @@ package index
 // waits for does the same: the processor carries on, and several cache misses overlap
 // where they would have come one after another. The functions here make such loads, and
 // add them to Index.sink only so that the compiler keeps them. None affects a result.
+// Where a load will not do, [request] uses the processor's own instruction.
 
 // keysInCache is about as many keys as a core's own cache holds.
 const keysInCache = 1 << 14

@@ -25,8 +25,9 @@ func (s *Store) EditPlain(key, class string, edit PlainEdit) (deadline, now reco
 			return deadline, now, false
 		}
 	}
+	// The clock is read while the key's part of the table is on its way from memory.
 	hash := s.records.BeginFind(key)
-	now = s.nowLocked() // which in a large index takes no longer than the wait for memory
+	now = s.nowLocked()
 	ref := s.records.FinishFind(key, hash)
 	e, p := ref.Value(), &s.plain
 	switch {

@@ -25,7 +25,7 @@ type group struct {
 	dirty   bool // tx has changes
 	members int  // how many wait for the commit
 
-	drained *bbolt.Bucket // a queue that a step of delivery has only taken from, or nil
+	drained *bbolt.Bucket // a queue that a member, a step of delivery, has only taken from, or nil
 
 	undo     []entry   // what each write replaced
 	takeUndo sync.Once // for readers, or else for the next group
@@ -111,9 +111,9 @@ func (s *Store) commit(g *group) error {
 	// bbolt's own step would make the smallest file 16 MiB long.
 	s.db.AllocSize = int(min(g.tx.Size()/4, 16<<20))
 
-	// bbolt merges a page that is three quarters empty with the next, and then mostly splits them
-	// again. The front of a queue is about to go anyway. But this would also split pages into tenths,
-	// so nobody else may have written.
+	// bbolt merges a page with the next once it is below half of FillPercent. At the front of a queue,
+	// which is about to go anyway, that is wasted, and a low FillPercent spares it. But bbolt also splits
+	// pages at FillPercent, so the commit must insert nothing: the step must be its only member.
 	if g.drained != nil && g.members == 1 {
 		g.drained.FillPercent = 0.1
 	}

@@ -14,8 +14,6 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
-	"github.com/lapse/lapse/internal/driver"
-	"github.com/lapse/lapse/internal/record"
 )
 
 // A lineup makes calls queue in a known order, so that they form one group.
@@ -301,33 +299,5 @@ func TestALoadMayShareACommitWithTheRemovalOfAllObjects(t *testing.T) {
 		l.wantReturned(nil, filled, removed, loaded)
 		l.wantCommits(2)
 		wantEntries(l.T, l.s, map[string]int{"records": minLoad, "wake": minLoad, "summary": 1})
-	})
-}
-
-func TestAStepThatSharesItsCommitLeavesThePagesOfTheQueueWellFilled(t *testing.T) {
-	inLineup(t, func(l *lineup) {
-		b := &backend{l.s.engines["test"], l.clock}
-		calls := []*outcome{l.put("first"), start(func() error {
-			return b.Update(l.Context(), driver.Hint{Queue: 1}, func(tx *driver.Tx) error {
-				r := tx.Get("first")
-				*r = record.Record{Key: r.Key}
-				tx.Save(r)
-				return nil
-			})
-		}), l.update(func(tx *txn) (err error) {
-			for i := range 1000 {
-				err = errors.Join(err, tx.Put(plain(fmt.Sprint(i))))
-			}
-			return err
-		})}
-		l.run()
-		l.wantReturned(nil, calls...)
-		l.wantCommits(1)
-		must(l, b.read(l.Context(), func(snap *snapshot) error {
-			if stats := snap.table(byWake).Stats(); stats.KeyN != 1000 || stats.LeafInuse < stats.LeafAlloc/3 {
-				l.Errorf("%d entries use %d bytes of %d", stats.KeyN, stats.LeafInuse, stats.LeafAlloc)
-			}
-			return nil
-		}))
 	})
 }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/driver"
+	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/seeded"
 	"github.com/lapse/lapse/retention"
 )
@@ -188,4 +190,27 @@ func TestReadsBesideCommitsSeeOnlyWhatWasWritten(t *testing.T) {
 	}
 	done.Store(true)
 	readers.Wait()
+}
+
+func TestAReadDuringASyncSeesAClaimThatTheGroupWritesAgain(t *testing.T) {
+	inLineup(t, func(l *lineup) {
+		claim := func(r *record.Record) { r.Claim.Life, r.Claim.Run = r.Generation, r.Claim.Run+1 }
+		l.put("a")
+		l.edit(driver.Hint{}, []string{"a"}, claim)
+		l.run()
+		l.closeGate()
+		var during []byte
+		l.s.commitTx = func(tx *bbolt.Tx) error {
+			return errors.Join(tx.Commit(), l.backend().read(l.Context(), func(snap *snapshot) error {
+				during = slices.Clone(snap.get(claims, []byte("a")))
+				return nil
+			}))
+		}
+		again := l.edit(driver.Hint{}, []string{"a"}, claim)
+		l.run()
+		l.wantReturned(nil, again)
+		if during == nil {
+			l.Error("the claim was hidden during the sync")
+		}
+	})
 }

@@ -50,7 +50,7 @@ func (g *group) save(s *snapshot, tx *driver.Tx, h driver.Hint) error {
 				return err
 			}
 		}
-		if h.Queue > 0 && writes.onlyDeletesFrom(byWake) {
+		if h.Queue > 0 && g.dirty && writes.onlyDeletesFrom(byWake) {
 			g.drained = s.table(byWake)
 		}
 		if tx.Fences() {
