@@ -19,32 +19,46 @@ const (
 
 	// maxAlike bounds a statement, so that the server starts on one while the next is on its way.
 	maxAlike = 512
+
+	// Beside a value of more than maxAlikeValue bytes, what the rows share is too little to matter.
+	maxAlikeValue = 512
+
+	// alikeTripBytes bounds a round trip, all of which is in memory at once.
+	alikeTripBytes = 4 << 20
 )
 
-// insertAlike queues the insertion of the records at the front of all, for as long as they come
-// in runs with one schedule. It returns the rest.
-func (s *session) insertAlike(all []*record.Record) (rest []*record.Record) {
+// sendAlike inserts the records at the front of all, for as long as they come in runs that are
+// alike. It returns the rest. It leaves nothing to go with the commit, which cannot be cancelled.
+func (s *session) sendAlike(all []*record.Record) (rest []*record.Record, err error) {
 	var stored [][]byte
 	var buf []byte
 	var encoder record.Encoder
-	for startsAlike(all) {
-		stored, buf = stored[:0], buf[:0]
-		for _, r := range all {
-			if r.Schedule != all[0].Schedule || len(stored) == maxAlike || len(buf) >= statementBytes {
-				break
-			}
+	for queued, n := 0, alikeRun(all); n > 0 && err == nil; {
+		run := all[:n]
+		stored, buf, all = stored[:0], buf[:0], all[n:]
+		for _, r := range run {
 			start := len(buf)
 			buf = encoder.Append(buf, r)
 			stored = append(stored, buf[start:])
 		}
-		s.batch.Queue(s.sql.insertAlike, s.alikeArgs(all[:len(stored)], stored)...)
-		all = all[len(stored):]
+		s.batch.Queue(s.sql.insertAlike, s.alikeArgs(run, stored)...)
+		queued, n = queued+len(buf), alikeRun(all)
+		if queued >= alikeTripBytes || n == 0 {
+			queued, err = 0, s.flush()
+		}
 	}
-	return all
+	return all, err
 }
 
-func startsAlike(all []*record.Record) bool {
-	return len(all) >= minAlike && !slices.ContainsFunc(all[:minAlike], func(r *record.Record) bool { return r.Schedule != all[0].Schedule })
+// alikeRun returns how many records at the front of all go in one statement, or 0 if too few are alike.
+func alikeRun(all []*record.Record) (n int) {
+	for n < min(len(all), maxAlike) && all[n].Schedule == all[0].Schedule && valueBytes(all[n]) <= maxAlikeValue {
+		n++
+	}
+	if n < minAlike {
+		return 0
+	}
+	return n
 }
 
 // alikeArgs returns the arguments of insertAlike for a run of records, and their stored forms.
@@ -88,5 +102,5 @@ func sharedStretch(all [][]byte) (from, to int) {
 
 // insertAlike takes the arguments of insert, but with one schedule for all rows, and with the
 // bytes $15 cut out of each record behind its first $16.
-const insertAlike = insertRecords + ` SELECT $1::text, unnest($2::bytea[]),
+const insertAlike = intoRecords + ` SELECT $1::text, unnest($2::bytea[]),
 	overlay(unnest($3::bytea[]) PLACING $15::bytea FROM $16::integer + 1 FOR 0), unnest($4::bigint[]), ` + oneSchedule

@@ -63,7 +63,7 @@ func createRecordsFrom(rows string) string {
 		2, get_byte(data, 2) # (less::integer >> 7)) PLACING int4send(` + checksum.String() + `) FROM length(data) - 3)`
 
 	// OFFSET keeps the subquery apart, so that each row draws once.
-	return insertRecords + ` SELECT $1::text, k, ` + renumbered + `, rank - less, early, late, ` + instantColumns + `
+	return intoRecords + ` SELECT $1::text, k, ` + renumbered + `, rank - less, early, late, ` + instantColumns + `
 		FROM (SELECT *, rank - ` + drawID + ` AS less, n * ` + fmt.Sprint(stride) + ` - ` + fmt.Sprint(stride-1) + ` AS first
 			FROM (SELECT ` + rows + `) AS given (k, data, rank, early, late, ` + instantColumns + `, n)
 			WHERE (SELECT true` + thatKey + `) IS NULL AND ` + guessIsRight(`$17`, `$18`) + `

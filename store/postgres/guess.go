@@ -121,7 +121,7 @@ func (c *call) writesOn(g *guess) bool {
 	switch {
 	case c.change == nil:
 		return false
-	case c.change.Was.Stored:
+	case c.change.Was.Stored: // rewrite stores neither edges nor notes, and draws no generation
 		for range c.change.Edges() {
 			return false
 		}

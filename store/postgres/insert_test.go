@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/lapse/lapse/clock"
 	"github.com/lapse/lapse/expiry"
+	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/internal/seeded"
 	"github.com/lapse/lapse/retention"
 )
@@ -102,11 +104,65 @@ func TestTheSharedStretchIsTheLongestThatAllHave(t *testing.T) {
 	})
 }
 
+// pauseAt has the server pause before it inserts key.
+func (s *Store) pauseAt(t *testing.T, key string, pause time.Duration) {
+	s.exec(t, fmt.Sprintf(`CREATE FUNCTION {schema}.pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(%f); RETURN NEW; END';
+		CREATE TRIGGER pause BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW WHEN (NEW.key = '%s') EXECUTE FUNCTION {schema}.pause()`,
+		pause.Seconds(), key))
+}
+
+func TestALoadInsertsInTheOrderOfItsKeysAndSoDeadlocksWithNobody(t *testing.T) {
+	for _, far := range []bool{false, true} {
+		s, keys := openStore(t, Config{}), descending(minLoad)
+		e, b := newEngineAndBackend(t, s, engineConfig{})
+		s.exec(t, `CREATE TABLE {schema}.seen (n serial, key bytea);
+			CREATE FUNCTION {schema}.see() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO {schema}.seen (key) VALUES (NEW.key); RETURN NEW; END';
+			CREATE TRIGGER see BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW EXECUTE FUNCTION {schema}.see()`)
+		must(t, loadAll(t, e, keys, func() { b.setFar(far) }))
+		if n := s.count(t, `(SELECT key > lag(key) OVER (ORDER BY n) AS ascends FROM {schema}.seen) AS steps WHERE ascends`); n != len(keys)-1 {
+			t.Errorf("far %v: %d of %d keys came after a lesser one", far, n, len(keys))
+		}
+	}
+}
+
+func TestALoadCanBeCancelledWhileItInserts(t *testing.T) {
+	for _, far := range []bool{false, true} {
+		s := openStore(t, Config{})
+		e, b := newEngineAndBackend(t, s, engineConfig{})
+		s.pauseAt(t, "k00250", patience/2) // after which a load that was part of the commit would succeed
+		ctx, cancel := context.WithCancel(t.Context())
+		answer := make(chan error, 1)
+		go func() {
+			answer <- e.Update(ctx, func(tx *engineTx) (err error) {
+				for _, key := range descending(minLoad) {
+					err = errors.Join(err, tx.Put(object{Key: key, Policy: inAnHour}))
+				}
+				b.setFar(far)
+				return err
+			})
+		}()
+		eventually(t, "the pause", func() bool {
+			return s.count(t, `pg_stat_activity JOIN pg_locks USING (pid)
+				WHERE wait_event = 'PgSleep' AND relation = '{schema}.lapse_records'::regclass`) > 0
+		})
+		cancel()
+		wantErr(t, receive(t, "the answer", answer), context.Canceled)
+	}
+}
+
+func TestOnlyRecordsWithSmallValuesAreAlike(t *testing.T) {
+	all := make([]*record.Record, minAlike+1)
+	for i := range all {
+		all[i] = &record.Record{Value: make([]byte, maxAlikeValue+i/minAlike)}
+	}
+	if n, without := alikeRun(all), alikeRun(all[1:]); n != minAlike || without != 0 {
+		t.Errorf("runs of %d and %d, want %d and 0", n, without, minAlike)
+	}
+}
+
 func TestLoadsOfTheSameKeysInOppositeOrdersBothSucceed(t *testing.T) {
 	s, keys := openStore(t, Config{}), descending(minLoad)
-	// This holds each load up halfway, so that they are sure to wait for each other.
-	s.exec(t, `CREATE FUNCTION {schema}.pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';
-		CREATE TRIGGER pause BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW WHEN (NEW.key = 'k00250') EXECUTE FUNCTION {schema}.pause()`)
+	s.pauseAt(t, "k00250", 100*time.Millisecond) // so that they are sure to meet
 	e := newEngine(t, s, engineConfig{})
 	var read, done sync.WaitGroup
 	read.Add(2)

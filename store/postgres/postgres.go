@@ -108,6 +108,7 @@ func open(ctx context.Context, pool *pgxpool.Pool, cfg *Config) (*Store, error) 
 	}
 	s.sql = newStatements(schema)
 	s.seal = driver.NewSeal(func(_ context.Context, name string, c clock.Clock) (driver.Backend, error) {
+		// A Touch guesses only at what this Engine has written, so it starts with credit.
 		return &backend{Store: s, engine: name, clock: c, outlook: outlook{touches: maxCredit}}, nil
 	})
 	s.seal = driver.WithLister(s.seal, s.engineNames)

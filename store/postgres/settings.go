@@ -33,8 +33,8 @@ const (
 	tuneOwn = `SELECT` + ourSettings + `, set_config('idle_in_transaction_session_timeout', $2::text, true),
 		set_config('enable_nestloop', 'on', true)`
 
-	// An insert has no SKIP LOCKED. The shortest time-out stands in for it.
-	tuneCreator = tuneOwn + `, set_config('lock_timeout', '1', true)`
+	// A guess waits for no lock. An insert has no SKIP LOCKED, so the shortest time-out stands in for it.
+	tuneGuess = tuneOwn + `, set_config('lock_timeout', '1', true)`
 
 	// OFFSET keeps the subquery apart, so that it runs first.
 	tuneCallers = `SELECT` + ourSettings + ` FROM (SELECT set_config('lapse.saved', concat_ws(',',
@@ -66,7 +66,7 @@ func (s *session) tune() {
 
 // tuneToGuess is tune for a transaction that runs on a [guess].
 func (s *session) tuneToGuess() {
-	s.batch.Queue(tuneCreator, "2", milliseconds(max(s.lease, patience)))
+	s.batch.Queue(tuneGuess, "2", milliseconds(max(s.lease, patience)))
 }
 
 // takeBatch returns the statements of a round trip, and begins those of the next.

@@ -22,7 +22,6 @@ type source struct {
 	slow          bool
 	impatient     bool
 	bareReferrers bool
-	repeated      bool // an earlier attempt has failed
 
 	rows   map[string][]byte // what has been fetched; nil: there is no such row
 	locked map[string]bool   // if impatient, the keys that other transactions have

@@ -113,7 +113,7 @@ const (
 	drawID = `nextval((SELECT ` + generations + `::regclass))`
 
 	instantColumns = `wake_sec, wake_nsec, deadline_sec, deadline_nsec, due_sec, due_nsec, trying_sec, trying_nsec`
-	insertRecords  = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late, ` + instantColumns + `)`
+	intoRecords    = `INSERT INTO ` + records + ` (engine, key, record, rank, early, late, ` + instantColumns + `)`
 	oneRecord      = `$2::bytea, $3::bytea, $4::bigint, ` + oneSchedule
 	oneSchedule    = `$5::smallint, $6::smallint,
 			$7::bigint, $8::integer, $9::bigint, $10::integer, $11::bigint, $12::integer, $13::bigint, $14::integer`
@@ -145,7 +145,7 @@ func newStatements(s schema) *statements {
 			` LEFT JOIN LATERAL (SELECT ctid AS place, record, `+wanted+` AS wanted`+thatKey+` FOR UPDATE SKIP LOCKED) AS got ON true`)
 	}
 	write := func(onConflict string) plural {
-		const insert = insertRecords + ` SELECT $1::text, `
+		const insert = intoRecords + ` SELECT $1::text, `
 		return plural{s.expand(insert + oneRecord + onConflict), s.expand(insert + manyRecords + onConflict)}
 	}
 	createOne, createMany := createRecordsFrom(oneRecord+`, 1`), createRecordsFrom(manyRecords+`, generate_subscripts($2::bytea[], 1)`)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/record"
+	"github.com/lapse/lapse/retention"
 )
 
 // An object that is kept alive is touched again and again, and nothing else happens to it in
@@ -32,12 +33,16 @@ func (b *backend) touch(ctx context.Context, h driver.Hint, fn func(*driver.Tx) 
 	return err
 }
 
-// premiseAfter returns the premise that r is stored, or nil if it is too large to keep.
+// premiseAfter returns the premise that r, which has just been touched, is stored. It returns nil
+// if that is too large to keep, or if a guess on it would miss, and so cost other keys their credit:
+// that is so for an object that is overdue, or whose group must be read.
 func premiseAfter(r *record.Record) *premise {
-	if value, _ := r.Value.([]byte); len(value) > maxRecalledValue {
+	p, member := premise{changesAt: changesAt(&r.Schedule)}, r.Ties().Member
+	if valueBytes(r) > maxRecalledValue || !p.holdsAt(r.Marks.Get(retention.Touched)) || member != nil && member.Group != "" {
 		return nil
 	}
-	return &premise{stored: record.Append(make([]byte, 0, usualRowBytes), r), changesAt: changesAt(&r.Schedule)}
+	p.stored = record.Append(make([]byte, 0, usualRowBytes), r)
+	return &p
 }
 
 // changesAt returns when time alone next changes a record, or none.

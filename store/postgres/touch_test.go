@@ -62,6 +62,25 @@ func TestReplicasThatTouchAKeyInTurnStopGuessing(t *testing.T) {
 	}
 }
 
+func TestATouchLeavesNoPremiseThatIsLargeOrSureToMiss(t *testing.T) {
+	e, b := newEngineAndBackend(t, openStore(t, Config{}), engineConfig{})
+	_, err := e.Define(t.Context(), expiry.Class{
+		Name: "backups", Revision: 1, Policy: retention.Since(retention.Superseded, time.Hour), Keep: retention.Keep{Last: 3},
+	})
+	must(t, err)
+	for _, o := range []object{
+		{Key: "usual", Policy: idleHour},
+		{Key: "large", Policy: idleHour, Value: strings.Repeat("v", maxRecalledValue+1)},
+		{Key: "overdue", Policy: atOnce, Holds: []string{"legal"}},
+		{Key: "grouped", Class: "backups", Group: "g"},
+	} {
+		must(t, errors.Join(e.Put(t.Context(), o), toucher(t.Context(), e, o.Key)()))
+		if kept := b.touched.take(o.Key) != nil; kept != (o.Key == "usual") {
+			t.Errorf("%s: a premise was kept: %v", o.Key, kept)
+		}
+	}
+}
+
 func TestATouchOnAGuessKeepsWhatAnotherReplicaHasJustDone(t *testing.T) {
 	s, ctx := openStore(t, Config{}), t.Context()
 	other := newEngine(t, s, engineConfig{})

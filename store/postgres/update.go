@@ -93,7 +93,6 @@ func (u *update) attempt(ctx context.Context, n int) (again bool, err error) {
 	}
 	defer s.close()
 	src := newSource(s, &u.sql.tryLock, u.hint)
-	src.repeated = n > 1
 	if n > eagerAttempts && !u.hint.Impatient {
 		src.lateRead = &u.sql.lock
 	}
