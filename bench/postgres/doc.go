@@ -7,7 +7,7 @@
 // Markdown table. The flags -rows and -columns take regular expressions that select some.
 //
 // All contenders run in one process, in turns, on one pool with a connection for each
-// caller. Each figure is the median of three turns. Delivery is timed from the start of
-// the loops until the last handler is called. River fetches as often as it allows, which
-// is a hundred times as often as by default.
+// caller. Each figure is the median of three turns. Keys come in no order, unless the row
+// says that they ascend. Delivery is timed until the loops have stored the last result and
+// returned. River fetches as often as it allows, which is a hundred times as often as by default.
 package postgres

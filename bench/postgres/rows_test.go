@@ -28,14 +28,14 @@ var rows = []row{
 	{"`Put`, 1 goroutine (upsert)", true, func(p *player) float64 { return p.puts(1) }},
 	{"`Put`, 8 goroutines", true, func(p *player) float64 { return p.puts(8) }},
 	{"`Put`, 64 goroutines", true, func(p *player) float64 { return p.puts(mostCallers) }},
-	{"`Touch`, 64 goroutines (`UPDATE`)", true, (*player).touches},
+	{"`Touch`, 64 goroutines, 5,000 keys again and again (`UPDATE`)", true, (*player).touches},
 	{"the same, where no key is touched twice", true, (*player).firstTouches},
 	{"one `Update` of 10,000 `Put`s, with ascending keys (`COPY`)", false, (*player).bulk},
 	{"the same, with scattered keys", false, (*player).scatteredBulk},
 	{"delivery, default `Config` (lease 16, delete)", false, func(p *player) float64 { return p.delivery(1, 1, 1500) }},
 	{"delivery, 2 replicas", false, func(p *player) float64 { return p.delivery(2, 1, 2000) }},
 	{"delivery, 3 replicas", false, func(p *player) float64 { return p.delivery(3, 1, 2000) }},
-	{"delivery in batches of 100", false, func(p *player) float64 { return p.delivery(1, 100, 6000) }},
+	{"delivery in batches of 100", false, func(p *player) float64 { return p.delivery(1, 100, 20_000) }},
 }
 
 // A player is a contender in the course of one row.
@@ -46,12 +46,17 @@ type player struct {
 	touchable []string
 }
 
-func (p *player) newKey() string { return fmt.Sprintf("object-%09d", p.keys.Add(1)) }
+func (p *player) ascendingKey() string { return fmt.Sprintf("object-%09d", p.keys.Add(1)) }
 
-func (p *player) newKeys(n int) []string {
+// scatteredKey returns new keys in no order, as random UUIDs come.
+func (p *player) scatteredKey() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(p.ascendingKey())))
+}
+
+func many(n int, newKey func() string) []string {
 	keys := make([]string, n)
 	for i := range keys {
-		keys[i] = p.newKey()
+		keys[i] = newKey()
 	}
 	return keys
 }
@@ -78,7 +83,7 @@ func (p *player) calls(goroutines int, call func() error) float64 {
 }
 
 func (p *player) puts(goroutines int) float64 {
-	return p.calls(goroutines, func() error { return p.put(p.Context(), p.newKey()) })
+	return p.calls(goroutines, func() error { return p.put(p.Context(), p.scatteredKey()) })
 }
 
 // touches goes round 5,000 keys, the same in every turn.
@@ -97,7 +102,7 @@ func (p *player) firstTouches() float64 {
 }
 
 func (p *player) loadTouchable(n int) {
-	p.touchable = p.newKeys(n)
+	p.touchable = many(n, p.scatteredKey)
 	p.must(p.load(p.Context(), p.touchable, false))
 	p.vacuum()
 }
@@ -110,16 +115,8 @@ func (p *player) touchInTurn() float64 {
 	})
 }
 
-func (p *player) bulk() float64 { return p.loadRate(p.newKeys(bulkKeys)) }
-
-// scatteredBulk loads keys that come in no order, as random UUIDs do.
-func (p *player) scatteredBulk() float64 {
-	keys := p.newKeys(bulkKeys)
-	for i, key := range keys {
-		keys[i] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(key)))
-	}
-	return p.loadRate(keys)
-}
+func (p *player) bulk() float64          { return p.loadRate(many(bulkKeys, p.ascendingKey)) }
+func (p *player) scatteredBulk() float64 { return p.loadRate(many(bulkKeys, p.scatteredKey)) }
 
 func (p *player) loadRate(keys []string) float64 {
 	start := time.Now()
@@ -129,17 +126,15 @@ func (p *player) loadRate(keys []string) float64 {
 
 // delivery has replicas work off a backlog of n events.
 func (p *player) delivery(replicas, batch, n int) float64 {
-	p.must(p.load(p.Context(), p.newKeys(n), true))
+	p.must(p.load(p.Context(), many(n, p.scatteredKey), true))
 	p.vacuum()
 	ctx, stop := context.WithTimeout(p.Context(), time.Minute)
 	defer stop()
 	var handled atomic.Int64
-	var end time.Time
 	runs := make([]func(context.Context) error, replicas)
 	for i := range runs {
 		runs[i] = p.replica(batch, func(more int) {
 			if more > 0 && handled.Add(int64(more)) == int64(n) {
-				end = time.Now()
 				stop()
 			}
 		})
@@ -154,5 +149,5 @@ func (p *player) delivery(replicas, batch, n int) float64 {
 	if handled.Load() != int64(n) {
 		p.Fatalf("%d events were handled, of %d", handled.Load(), n)
 	}
-	return float64(n) / end.Sub(start).Seconds()
+	return float64(n) / time.Since(start).Seconds()
 }
