@@ -3,10 +3,13 @@ package fuzz
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -239,25 +242,43 @@ func (r *raceEngines) ask(c raceCall) raceAnswer {
 	return r.call(c, func(c raceCall) raceAnswer { return r.do(0, c) })
 }
 
+// onFewKeys has the callers meet on raceKeys, with a mix of calls that the seed chooses.
+func (r *raceEngines) onFewKeys(seed uint64) {
+	ops := []string{"Put", "Put", "Put", "SetPolicy", "Touch", "Touch", "Hold", "Release", "Release", "Expire", "Remove", "Get", "Get"}
+	switch seed % 4 {
+	case 0, 2:
+		r.run(seed, slices.Concat(ops, ops, raceControls, []string{"Resume", "ReleasePrefix", "Retry", "Rescue", "Untrack"}), r.do)
+	case 1: // a Touch after a Touch has a way of its own on PostgreSQL
+		r.run(seed, slices.Concat(ops, slices.Repeat([]string{"Touch"}, len(ops))), r.do)
+	default:
+		r.run(seed, ops, r.do)
+	}
+}
+
+// onNewKeys gives most Puts a new key, so that PostgreSQL guesses that each finds none. All
+// other calls go to the newest keys, whose first Put may still be under way.
+func (r *raceEngines) onNewKeys(seed uint64) {
+	var newest atomic.Int64
+	r.key = func(rng *rand.Rand, op string) string {
+		if op == "Put" && rng.IntN(7) > 0 {
+			return fmt.Sprint(newest.Add(1))
+		}
+		return fmt.Sprint(newest.Load() - rng.Int64N(3))
+	}
+	r.run(seed, append(slices.Repeat([]string{"Put"}, 8), "Touch", "Hold", "Expire", "Remove", "Get", "Get"), r.do)
+}
+
 // raceReplicas has callers race Run, with a replica on each store. Each race ends
 // when all its objects have gone, so no claim is left without a handler.
-func raceReplicas(t *testing.T, deliveries int64, stores ...expiry.Store) {
-	ops := []string{"Put", "Put", "Put", "SetPolicy", "Touch", "Touch", "Hold", "Release", "Release", "Expire", "Remove", "Get", "Get"}
-	raceUntil(t, deliveries, raceObjectSpec, func(r *race, seed uint64) {
+func raceReplicas(t *testing.T, goal raceGoal, play func(*raceEngines, uint64), stores ...expiry.Store) {
+	raceUntil(t, goal, raceObjectSpec, func(r *race, seed uint64) {
 		re := newRaceEngines(r, stores...)
 		for _, e := range re.replicas {
 			defer churnRun(t, e.Run)()
 		}
-		switch seed % 4 {
-		case 0, 2:
-			r.run(seed, slices.Concat(ops, ops, raceControls, []string{"Resume", "ReleasePrefix", "Retry", "Rescue", "Untrack"}), re.do)
-		case 1: // a Touch after a Touch has a way of its own on PostgreSQL
-			r.run(seed, slices.Concat(ops, slices.Repeat([]string{"Touch"}, len(ops))), re.do)
-		default:
-			r.run(seed, ops, re.do)
-		}
+		play(re, seed)
 		re.ask(raceCall{Op: "Resume", Hold: "legal"})
-		for _, key := range raceKeys {
+		for _, key := range r.keys() {
 			re.ask(raceCall{Op: "ReleasePrefix", Key: key, Hold: "legal"})
 			re.ask(raceCall{Op: "Release", Key: key, Hold: "legal"})
 			await(t, key+" to go", func() bool {
@@ -272,21 +293,35 @@ func TestEngineIsLinearizable(t *testing.T) {
 	t.Parallel()
 	t.Run("memory", func(t *testing.T) {
 		t.Parallel()
-		synctest.Test(t, func(t *testing.T) { raceReplicas(t, orSoak(effort.Pick[int64](200, 500, 2000), 100_000), nil) })
+		synctest.Test(t, func(t *testing.T) {
+			raceReplicas(t, contestedDeliveries(orSoak(effort.Pick[int64](200, 500, 2000), 100_000)), (*raceEngines).onFewKeys, nil)
+		})
 	})
 	t.Run("bolt", func(t *testing.T) {
 		t.Parallel()
 		synctest.Test(t, func(t *testing.T) {
-			raceReplicas(t, orSoak(effort.Pick[int64](30, 30, 200), 10_000), boltSite(t).reopen())
+			raceReplicas(t, contestedDeliveries(orSoak(effort.Pick[int64](30, 30, 200), 10_000)), (*raceEngines).onFewKeys, boltSite(t).reopen())
 		})
 	})
 }
 
 func TestTwoReplicasAreLinearizable(t *testing.T) {
 	t.Parallel()
-	one := postgresSite(t)
-	one.Postgres.Poll = 50 * time.Millisecond
-	raceReplicas(t, orSoak(effort.Pick[int64](30, 30, 200), 10_000), one.reopen(), newSite(t, one.address).reopen())
+	for name, kind := range map[string]struct {
+		play func(*raceEngines, uint64)
+		goal raceGoal
+	}{
+		"few keys": {(*raceEngines).onFewKeys, contestedDeliveries(orSoak(effort.Pick[int64](30, 30, 200), 10_000))},
+		// Callers soon leave a key behind, so few calls meet its delivery.
+		"new keys": {(*raceEngines).onNewKeys, raceGoal{deliveries: orSoak(effort.Pick[int64](100, 300, 1500), 50_000)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			one := postgresSite(t)
+			one.Postgres.Poll = 50 * time.Millisecond
+			raceReplicas(t, kind.goal, kind.play, one.reopen(), newSite(t, one.address).reopen())
+		})
+	}
 }
 
 func TestAForgedHistoryOfAnEngineIsNotLinearizable(t *testing.T) {

@@ -76,7 +76,7 @@ func (r *raceScheduler) do(c raceCall) (a raceAnswer) {
 func TestSchedulerIsLinearizable(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		raceUntil(t, orSoak(effort.Pick[int64](200, 1000, 1000), 100_000), raceTimerSpec, func(r *race, seed uint64) {
+		raceUntil(t, contestedDeliveries(orSoak(effort.Pick[int64](200, 1000, 1000), 100_000)), raceTimerSpec, func(r *race, seed uint64) {
 			rs := newRaceScheduler(r)
 			defer churnRun(t, rs.s.Run)()
 			ops := []string{"At", "At", "At", "Renew", "Renew", "Cancel", "Deadline", "Deadline"}

@@ -94,7 +94,8 @@ type race struct {
 	*testing.T
 	clock *clock.Manual
 	order atomic.Int64
-	pulse chan struct{} // a caller has made a call; closed when they have made all
+	pulse chan struct{}                          // a caller has made a call; closed when they have made all
+	key   func(rng *rand.Rand, op string) string // chooses one for a call
 
 	mu      sync.Mutex
 	entries []raceEntry
@@ -104,8 +105,10 @@ type race struct {
 }
 
 func newRace(t *testing.T) *race {
-	return &race{T: t, clock: clock.NewManual(t0), pulse: make(chan struct{})}
+	return &race{T: t, clock: clock.NewManual(t0), pulse: make(chan struct{}), key: anyRaceKey}
 }
+
+func anyRaceKey(rng *rand.Rand, _ string) string { return raceKeys[rng.IntN(len(raceKeys))] }
 
 func (r *race) moment() raceMoment { return raceMoment{r.order.Add(1), raceSecond(r.clock.Now())} }
 
@@ -117,6 +120,16 @@ func (r *race) record(e raceEntry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.entries = append(r.entries, e)
+}
+
+// keys returns those that have had a call, in order.
+func (r *race) keys() (keys []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.entries {
+		keys = append(keys, e.Key)
+	}
+	return modelSet(keys)
 }
 
 func (r *race) call(c raceCall, do func(raceCall) raceAnswer) raceAnswer {
@@ -139,8 +152,9 @@ func (r *race) run(seed uint64, ops []string, do func(caller int, c raceCall) ra
 		callers.Go(func() {
 			rng := rand.New(rand.NewPCG(seed, uint64(caller)))
 			for i := range raceCallsEach {
+				op := ops[rng.IntN(len(ops))]
 				c := raceCall{
-					Op: ops[rng.IntN(len(ops))], Key: raceKeys[rng.IntN(len(raceKeys))], Value: fmt.Sprint(caller, ".", i),
+					Op: op, Key: r.key(rng, op), Value: fmt.Sprint(caller, ".", i),
 					Hold: "legal", Seconds: rng.IntN(3), Relative: rng.IntN(2) == 0,
 				}
 				if !c.Relative {
@@ -171,12 +185,16 @@ func (r *race) linger() (number int64) {
 	return number
 }
 
-// raceUntil checks new races until they have had the given number of deliveries,
-// and a fifth as many calls have met one.
-func raceUntil[S comparable](t *testing.T, want int64, spec raceSpec[S], run func(r *race, seed uint64)) {
+// A raceGoal is how many deliveries races must have had, and how many calls must have met one.
+type raceGoal struct{ deliveries, contested int64 }
+
+func contestedDeliveries(n int64) raceGoal { return raceGoal{deliveries: n, contested: n / 5} }
+
+// raceUntil checks new races until they have reached a goal.
+func raceUntil[S comparable](t *testing.T, want raceGoal, spec raceSpec[S], run func(r *race, seed uint64)) {
 	var races, calls, deliveries, contested int64
-	for ; deliveries < want || contested < want/5; races++ {
-		if races > 10*want {
+	for ; deliveries < want.deliveries || contested < want.contested; races++ {
+		if races > 10*want.deliveries {
 			t.Fatalf("%d races had only %d deliveries, and %d calls met one", races, deliveries, contested)
 		}
 		r := newRace(t)

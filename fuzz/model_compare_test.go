@@ -42,7 +42,7 @@ func (m *model) differ(v modelView) (diff string) {
 		diff = "\nEngine: " + g + "\nmodel:  " + w
 	}
 	got := v.statuses
-	for _, key := range modelKeys {
+	for _, key := range modelSet(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(m.objects))) {
 		g, w := "absent", "absent"
 		if s, ok := got[key]; ok {
 			g = modelDescribeStatus(s)

@@ -84,12 +84,19 @@ func TestModelOfClassesAgreesWithPostgres(t *testing.T) {
 	t.Logf("%d revisions beside an open transaction, %d beside a racing Put", tally.seen[modelOpenTransaction], tally.seen[modelRace])
 }
 
-// modelCheck makes so many seeded runs; or with -soak, runs with fresh seeds
-// until there have been so many operations. It sets rapid's flags, so its callers
-// are not parallel. A nil site is memory.
+// modelCheck is modelCheckRuns for runs of random steps. A nil site is memory.
 func modelCheck(t *testing.T, s *site, classes bool, runs, operations int) *modelTally {
+	return modelCheckRuns(t, runs, operations, func(rt *rapid.T, tally *modelTally) {
+		newModelMachine(t.Context(), rt, s, classes, tally).run()
+	})
+}
+
+// modelCheckRuns makes so many seeded runs; or with -soak, runs with fresh seeds
+// until there have been so many operations. It sets rapid's flags, so its callers
+// are not parallel.
+func modelCheckRuns(t *testing.T, runs, operations int, run func(*rapid.T, *modelTally)) *modelTally {
 	tally := &modelTally{seen: map[any]int{}}
-	property := func(rt *rapid.T) { newModelMachine(t.Context(), rt, s, classes, tally).run() }
+	property := func(rt *rapid.T) { run(rt, tally) }
 	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
 		if testing.Short() {
 			runs *= 5 // of which rapid then makes a fifth
@@ -241,6 +248,8 @@ func (x *modelMachine) step() {
 		x.reviseBesideAPut()
 	case x.site != nil && x.site.URL != "" && len(x.m.objects) > 0 && x.oneIn(5):
 		x.touchAroundAStep()
+	case x.site != nil && x.site.URL != "" && x.oneIn(20):
+		x.putAfterNewKeys()
 	case x.controls && x.oneIn(7):
 		x.control(x.modelDraw.control())
 	case x.controls && x.oneIn(20):
