@@ -3,14 +3,17 @@
 //   - Model: random calls and controls go to an Engine and to a naive model, which
 //     must agree, down to the journal. ModelOfClasses adds classes and groups, whose
 //     revisions the model applies at once. There the clock never steps back, and on
-//     PostgreSQL another replica puts members beside a revision.
+//     PostgreSQL another replica puts members beside a revision. OnLoads puts hundreds
+//     of new keys at once, and in the long run does so on a server that is far.
 //   - Linearizable: callers race Run, and one order of the calls must explain every
 //     answer. These are best run with -race.
 //   - StoreFaults: each operation of a store fails in turn. It is refused, rolled
-//     back, or committed and reported as failed.
+//     back, or committed and reported as failed. One script has concurrent callers,
+//     whose Puts and Touches share transactions on PostgreSQL.
 //   - Durable, Restart and Record: what survives a restart, and a damaged record.
-//   - Kill and Replicas: real processes are killed and frozen. These need Unix. In the
-//     long run, replicas also meet slow transactions, failovers and mixed configurations.
+//   - Kill and Replicas: real processes are killed and frozen, also in a load. These need
+//     Unix. In the long run, replicas also meet slow transactions, failovers and mixed
+//     configurations.
 //   - LeaveNothingBehind: the heap, goroutines, descriptors and the bolt file stay
 //     flat through ten simulated years, and through ten real minutes.
 //

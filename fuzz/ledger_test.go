@@ -23,8 +23,8 @@ type note struct {
 	Stage  bool `json:",omitzero"` // it is the event's, or the object has one
 
 	Call    string         `json:",omitzero"`
-	Due     time.Time      `json:",omitzero"`
-	N       int            `json:",omitzero"` // of dependents, or of the step
+	Due     time.Time      `json:",omitzero"` // the least deadline that the call gives, or the event's
+	N       int            `json:",omitzero"` // of dependents, of the objects of a load, or of the step
 	Cascade expiry.Cascade `json:",omitzero"`
 	Error   string         `json:",omitzero"`
 
@@ -34,6 +34,7 @@ type note struct {
 // The values of Call, and of What for a call and for a handler.
 const (
 	put, extend, hold, step                   = "put", "extend", "hold", "step"
+	touch, load                               = "touch", "load"
 	holdPrefix, releasePrefix, expire, rescue = "hold prefix", "release prefix", "expire", "rescue"
 	tried, acknowledged, tooLate, errored     = "tried", "acknowledged", "too late", "errored"
 	began, acted, failed, succeeded, gaveUp   = "began", "acted", "failed", "succeeded", "gave up"
@@ -95,6 +96,13 @@ func (l *ledger) matching(f func(note) bool) (notes []note) {
 
 func (l *ledger) count(what string) int {
 	return len(l.matching(func(n note) bool { return n.What == what }))
+}
+
+func (l *ledger) wantNoErrors(t *testing.T) {
+	t.Helper()
+	for _, n := range l.matching(func(n note) bool { return n.What == errored }) {
+		t.Errorf("%s of %s failed: %s", n.Call, n.Key, n.Error)
+	}
 }
 
 // underWay reports what the notes leave unfinished of one worker's doing.
@@ -178,10 +186,12 @@ func (l *ledger) fault(key string, left map[string]status) string {
 		return ""
 	case h.last(step, tried) != nil:
 		return h.stepFault(s, exists)
+	case h.last(load, tried) != nil:
+		return l.loadFault(key)
 	case h.last(put, tried) != nil:
 		return cmp.Or(h.earlyFault(), h.endFault(s, exists), l.familyFault(key))
 	case exists:
-		return "leaked: it is a dependent, and is left"
+		return "leaked: it is a dependent or part of a load, and is left"
 	}
 	return ""
 }
@@ -206,13 +216,17 @@ func (h history) stepFault(s status, exists bool) string {
 
 func (h history) earlyFault() string {
 	declared, extended, held := h.last(put, tried), h.last(extend, acknowledged), h.last(hold, acknowledged)
-	warned, released := h.first(succeeded, true), h.last(releasePrefix, tried)
+	touched, warned, released := h.last(touch, acknowledged), h.first(succeeded, true), h.last(releasePrefix, tried)
 	for _, act := range h.acts() {
 		switch {
 		case act.At.Before(declared.Due):
 			return fmt.Sprint("was delivered early by ", declared.Due.Sub(act.At))
 		case extended != nil && act.At.After(extended.At) && act.At.Before(extended.Due):
 			return "was delivered before its extended deadline"
+		case touched != nil && act.At.Before(touched.Due):
+			return "was delivered before the deadline of its last Touch"
+		case touched != nil && act.Due.Before(touched.Due): // which shows even if delivery is late
+			return "lost its last Touch"
 		case held != nil && act.At.After(held.At):
 			return "was delivered while it was held"
 		case h.last(holdPrefix, tried) != nil && (released == nil || act.At.Before(released.At)):

@@ -78,9 +78,9 @@ func (p *process) signal(s os.Signal) {
 }
 
 // finish delivers all that the workers have left to fall due, and audits the ledger.
-func finish(t *testing.T, at *site, l *ledger) {
+func finish(t *testing.T, at *site, l *ledger, batchSize int) {
 	t.Helper()
-	w := newWorker(t, at, l.add)
+	w := newWorker(t, at, batchSize, l.add)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -110,26 +110,33 @@ func finish(t *testing.T, at *site, l *ledger) {
 // operate makes calls on the workers' Engine, and then leaves the store to them.
 func operate(t *testing.T, at *site, calls func(*expiry.Engine[string]) error) {
 	t.Helper()
-	must(t, calls(newWorker(t, at, func(note) {}).e))
+	must(t, calls(newWorker(t, at, 1, func(note) {}).e))
 	at.close()
+}
+
+// startUntil starts a worker, and waits for the nth of its notes that match.
+func startUntil(t *testing.T, l *ledger, orders workerOrders, n int, match func(note) bool) (p *process, nth note) {
+	t.Helper()
+	reached := make(chan note, 1)
+	p = startWorker(t, orders, func(next note) {
+		if l.add(next); match(next) {
+			if n--; n == 0 {
+				reached <- next
+			}
+		}
+	})
+	select {
+	case nth = <-reached:
+	case <-time.After(patience):
+		t.Fatalf("worker %d made no progress", orders.Number)
+	}
+	return p, nth
 }
 
 // killAt starts a worker, and kills it just after the nth of its notes that match.
 func killAt(t *testing.T, at *site, l *ledger, number uint64, n int, delay time.Duration, match func(note) bool) {
 	t.Helper()
-	reached := make(chan struct{})
-	p := startWorker(t, workerOrders{Address: at.address, Number: number, Pause: 10 * time.Millisecond}, func(next note) {
-		if l.add(next); match(next) {
-			if n--; n == 0 {
-				close(reached)
-			}
-		}
-	})
-	select {
-	case <-reached:
-	case <-time.After(patience):
-		t.Fatalf("worker %d made no progress", number)
-	}
+	p, _ := startUntil(t, l, workerOrders{Address: at.address, Number: number, Pause: 10 * time.Millisecond}, n, match)
 	time.Sleep(delay)
 	p.kill()
 }
@@ -139,25 +146,35 @@ func (s *site) onRealTime(lease time.Duration) {
 	s.Postgres.EngineClock, s.Postgres.Lease, s.Postgres.Poll = false, lease, 50*time.Millisecond
 }
 
+// prepareForKills switches the journal on. On PostgreSQL it skips all but the long run.
+func prepareForKills(t *testing.T, at *site) {
+	t.Helper()
+	if at.URL != "" {
+		// The server ends a transaction that is idle for a lease, and no call may fail
+		// here. So the lease outlasts any pause of a busy machine, and is slow to wait out.
+		effort.OnlyLong(t)
+		at.onRealTime(10 * time.Second)
+	}
+	operate(t, at, func(e *expiry.Engine[string]) error { return e.SetJournal(t.Context(), retention.Never()) })
+}
+
+// startsWrite leaves out Touches, which come in such numbers that a worker would do little else.
+func startsWrite(n note) bool { return n.What == tried && n.Call != touch }
+
 func TestKillLosesNoAcknowledgedCallAndDeliversNothingEarly(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts real processes")
 	}
-	kills := orSoak(effort.Pick(3, 3, 9), 100)
-	// The kills take turns to follow the start of a write, a handler and a dependent's handler.
+	kills := orSoak(effort.Pick(4, 4, 12), 100)
+	// The kills take turns to follow the start of a write, a handler, a dependent's handler and a Touch.
 	triggers := []func(note) bool{
-		func(n note) bool { return n.What == tried },
+		startsWrite,
 		func(n note) bool { return n.What == began },
 		func(n note) bool { return n.What == began && strings.Contains(n.Key, "/") },
+		func(n note) bool { return n.What == tried && n.Call == touch },
 	}
 	onEachStore(t, func(t *testing.T, at *site) {
-		if at.URL != "" {
-			// The server ends a transaction that is idle for a lease, and no call may fail
-			// here. So the lease outlasts any pause of a busy machine, and is slow to wait out.
-			effort.OnlyLong(t)
-			at.onRealTime(10 * time.Second)
-		}
-		operate(t, at, func(e *expiry.Engine[string]) error { return e.SetJournal(t.Context(), retention.Never()) })
+		prepareForKills(t, at)
 		l, rng := newLedger(), rand.New(rand.NewPCG(1, 2))
 		var inWrite, inHandler, inCascade int
 		for i := range kills {
@@ -171,17 +188,14 @@ func TestKillLosesNoAcknowledgedCallAndDeliversNothingEarly(t *testing.T) {
 			}
 		}
 		t.Logf("of %d kills, %d came in a write, %d in a handler and %d in a cascade", kills, inWrite, inHandler, inCascade)
-		for _, n := range l.matching(func(n note) bool { return n.What == errored }) {
-			t.Errorf("%s of %s failed: %s", n.Call, n.Key, n.Error)
-		}
-		finish(t, at, l)
+		l.wantNoErrors(t)
+		finish(t, at, l, 1)
 	})
 }
 
 func TestKillLiftsNoPauseAndRefillsNoBrake(t *testing.T) {
 	effort.OnlyLong(t)
 	const limit, allowed = 40, 10
-	writes := func(n note) bool { return n.What == tried }
 	onEachStore(t, func(t *testing.T, at *site) {
 		at.onRealTime(10 * time.Second)
 		ctx, l, number := t.Context(), newLedger(), uint64(0)
@@ -189,7 +203,7 @@ func TestKillLiftsNoPauseAndRefillsNoBrake(t *testing.T) {
 		runUntil := func(n int, done func(expiry.Controls) bool) {
 			await(t, "the controls to change", func() (ok bool) {
 				number++
-				killAt(t, at, l, number, n, 0, writes)
+				killAt(t, at, l, number, n, 0, startsWrite)
 				operate(t, at, func(e *expiry.Engine[string]) error {
 					c, err := e.Controls(ctx)
 					ok = done(c)
@@ -226,7 +240,7 @@ func TestKillLiftsNoPauseAndRefillsNoBrake(t *testing.T) {
 		operate(t, at, func(e *expiry.Engine[string]) error {
 			return errors.Join(e.SetBrake(ctx, expiry.Brake{}), e.Resume(ctx, expiry.BrakePause))
 		})
-		finish(t, at, l)
+		finish(t, at, l, 1)
 	})
 }
 
@@ -243,7 +257,7 @@ type fleet struct {
 func (f *fleet) add() {
 	f.started++
 	number := f.started
-	f.replicas[number] = startWorker(f.T, workerOrders{f.site.address, number, 100 * time.Millisecond}, f.ledger.add)
+	f.replicas[number] = startWorker(f.T, workerOrders{Address: f.site.address, Number: number, Pause: 100 * time.Millisecond}, f.ledger.add)
 	f.awaitNote("a replica's first write", func(n note) bool { return n.Worker == number && n.What == acknowledged })
 }
 
@@ -320,7 +334,7 @@ func TestReplicasDeliverEveryObjectAndNoneThatIsHeld(t *testing.T) {
 	at := newSite(t, address{URL: server.URL()})
 	at.onRealTime(3 * time.Second)
 	f := &fleet{T: t, site: at, ledger: newLedger(), replicas: make(map[uint64]*process)}
-	f.operator = newWorker(t, at, f.ledger.add)
+	f.operator = newWorker(t, at, 1, f.ledger.add)
 	for range 3 {
 		f.add()
 	}
@@ -332,5 +346,5 @@ func TestReplicasDeliverEveryObjectAndNoneThatIsHeld(t *testing.T) {
 	for _, p := range f.replicas {
 		p.kill()
 	}
-	finish(t, at, f.ledger)
+	finish(t, at, f.ledger, 1)
 }

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ type workerOrders struct {
 	Address address
 	Number  uint64 // seeds its calls, and is part of its keys
 	Pause   time.Duration
+	Loads   bool // it makes no other calls, and delivers in batches
 }
 
 // TestWorkerProcess is the program that the other tests start, kill and freeze.
@@ -38,13 +40,21 @@ func TestWorkerProcess(t *testing.T) {
 	var orders workerOrders
 	must(t, json.Unmarshal([]byte(text), &orders))
 	journal := os.NewFile(3, "journal")
-	w := newWorker(t, newSite(t, orders.Address), func(n note) {
+	batchSize := 1
+	if orders.Loads {
+		batchSize = loadBatch
+	}
+	w := newWorker(t, newSite(t, orders.Address), batchSize, func(n note) {
 		n.Worker = orders.Number
 		_ = json.NewEncoder(journal).Encode(n) // one short write, which a pipe keeps whole
 	})
 	go func() { _ = w.e.Run(context.Background()) }()
-	for writer := range uint64(3) {
-		go w.write(fmt.Sprint(orders.Number, ".", writer), rand.New(rand.NewPCG(orders.Number, writer)), orders.Pause)
+	if orders.Loads {
+		go w.load(fmt.Sprint(orders.Number))
+	} else {
+		for writer := range uint64(3) {
+			go w.write(fmt.Sprint(orders.Number, ".", writer), rand.New(rand.NewPCG(orders.Number, writer)), orders.Pause)
+		}
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin) // so that it never outlives the test
 	os.Exit(1)
@@ -56,15 +66,19 @@ type worker struct {
 	note func(note)
 }
 
-func newWorker(t *testing.T, at *site, record func(note)) *worker {
+func newWorker(t *testing.T, at *site, batchSize int, record func(note)) *worker {
 	t.Helper()
 	w := &worker{note: record}
-	var err error
-	w.e, err = expiry.New(t.Context(), config{
+	cfg := config{
 		Store: at.reopen(), Name: "test", OnExpire: w.handle, OnStage: w.handle,
 		Backoff: func(int) time.Duration { return 20 * time.Millisecond },
 		Logger:  slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
-	})
+	}
+	if batchSize > 1 {
+		cfg.OnExpire, cfg.OnExpireBatch, cfg.BatchSize = nil, w.handleBatch, batchSize
+	}
+	var err error
+	w.e, err = expiry.New(t.Context(), cfg)
 	must(t, err)
 	return w
 }
@@ -75,10 +89,20 @@ const (
 	stallsOnce = "stalls once" // later ones succeed
 )
 
+func (w *worker) handleBatch(ctx context.Context, events []event) error {
+	results := make(expiry.BatchError, len(events))
+	var handlers sync.WaitGroup
+	for i, ev := range events {
+		handlers.Go(func() { results[i] = w.handle(ctx, ev) })
+	}
+	handlers.Wait()
+	return results
+}
+
 func (w *worker) handle(ctx context.Context, ev event) error {
 	// act notes a time at which the context had not yet ended.
 	act := func(what string) bool {
-		n := note{What: what, Key: ev.Key, At: time.Now(), Stage: ev.Stage != "", Generation: ev.Generation, Claim: ev.Claim}
+		n := note{What: what, Key: ev.Key, At: time.Now(), Stage: ev.Stage != "", Due: ev.Deadline, Generation: ev.Generation, Claim: ev.Claim}
 		if ctx.Err() != nil {
 			return false
 		}
@@ -112,7 +136,7 @@ func (w *worker) call(n note, f func(context.Context) error) bool {
 	switch err := f(context.Background()); {
 	case err == nil:
 		n.What = acknowledged
-	case errors.Is(err, expiry.ErrExpiring), errors.Is(err, expiry.ErrNotFound) && n.Call != step:
+	case errors.Is(err, expiry.ErrExpiring), errors.Is(err, expiry.ErrNotFound) && n.Call != step, errors.Is(err, expiry.ErrExpired) && n.Call == touch:
 		n.What = tooLate
 	default:
 		n.What, n.Error = errored, fmt.Sprintf("%.150v", err)
@@ -143,7 +167,7 @@ func (w *worker) write(prefix string, rng *rand.Rand, pause time.Duration) {
 			o.Value = failsOnce
 		}
 		race := upTo(20 * time.Millisecond) // with the deadline
-		switch rng.IntN(8) {
+		switch rng.IntN(9) {
 		case 0:
 			w.put(o, due)
 		case 1:
@@ -176,7 +200,22 @@ func (w *worker) write(prefix string, rng *rand.Rand, pause time.Duration) {
 			w.shelter(o, due, race)
 		case 7:
 			w.regret(o.Key, 2+rng.IntN(8), race)
+		case 8:
+			w.keepAlive(o, 12+rng.IntN(12))
 		}
+	}
+}
+
+// keepAlive puts an object and touches it many times. After about ten, PostgreSQL guesses at each.
+func (w *worker) keepAlive(o object, touches int) {
+	const idle = 200 * time.Millisecond
+	o.Policy = retention.Idle(idle)
+	alive := w.call(note{Call: put, Key: o.Key, Due: time.Now().Add(idle)}, func(ctx context.Context) error { return w.e.Put(ctx, o) })
+	for i := 0; alive && i < touches; i++ {
+		alive = w.call(note{Call: touch, Key: o.Key, Due: time.Now().Add(idle)}, func(ctx context.Context) error {
+			_, err := w.e.Touch(ctx, o.Key)
+			return err
+		})
 	}
 }
 
