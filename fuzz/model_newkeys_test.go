@@ -47,18 +47,20 @@ func (x *modelMachine) checkAndUntrack(puts []modelCall) {
 	x.write(x.ctx, w)
 }
 
-// putAfterNewKeys has PostgreSQL guess that a key is absent, and that a step has left the
-// header as it was. Either may be wrong.
+// putAfterNewKeys has PostgreSQL guess that a key is absent, and that the header is as it last
+// saw it. Either may be wrong.
 func (x *modelMachine) putAfterNewKeys() {
 	puts := x.newKeys(newKeysToGuess)
 	for _, put := range puts {
 		x.write(x.ctx, modelWrite{calls: []modelCall{put}})
 	}
 	x.checkAndUntrack(puts)
-	x.step()
-	o := x.object()
-	if x.oneIn(2) { // with an edge, it never runs on a guess
-		o.Owners, o.Uses = nil, nil
+	o := expiry.Object[int]{Key: modelPick(x.modelDraw, modelKeys...), Policy: x.policy(), Holds: modelHolds[:1], Marks: retention.Marks{}}
+	if x.controls && x.oneIn(2) { // the header decides whether the hold goes into the journal
+		x.control(modelControl{verb: "SetJournal", keep: modelPick(x.modelDraw, retention.Never(), retention.Policy{})})
+	} else {
+		x.step()
+		o = x.object()
 	}
 	x.write(x.ctx, modelWrite{calls: []modelCall{{verb: "Put", object: o}}})
 }
