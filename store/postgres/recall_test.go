@@ -18,7 +18,7 @@ func TestARecallForgetsWithinTwoPeriodsAndThenStopsItsTimer(t *testing.T) {
 			if r.take("taken") != p || r.take("taken") != nil {
 				t.Error("a premise was not given exactly once")
 			}
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			synctest.Wait()
 			if r.take("left") != nil || r.timer != nil {
 				t.Errorf("after two periods it has %v, %v and the timer %v", r.recent, r.older, r.timer)
