@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -129,6 +130,8 @@ func TestAReadDuringASyncSeesNoMemberOfTheGroup(t *testing.T) {
 func TestAReadThatBeganDuringASyncKeepsItsViewThroughLaterCommits(t *testing.T) {
 	s, ctx := open(t, newPath(t)), t.Context()
 	e := newEngine(t, s, config{})
+	// This leaves free pages. On a 32-bit system a file that has to grow waits for its readers.
+	must(t, e.Put(ctx, expiry.Object[string]{Key: "a", Value: strings.Repeat("v", 512<<10), Policy: retention.Never()}))
 	must(t, e.Put(ctx, plain("a")))
 
 	var before, after []byte
