@@ -22,31 +22,30 @@ const (
 
 	// Beside a value of more than maxAlikeValue bytes, what the rows share is too little to matter.
 	maxAlikeValue = 512
-
-	// alikeTripBytes bounds a round trip, all of which is in memory at once.
-	alikeTripBytes = 4 << 20
 )
 
 // sendAlike inserts the records at the front of all, for as long as they come in runs that are
-// alike. It returns the rest. It leaves nothing to go with the commit, which cannot be cancelled.
+// alike. It returns the rest.
 func (s *session) sendAlike(all []*record.Record) (rest []*record.Record, err error) {
+	if alikeRun(all) == 0 {
+		return all, nil
+	}
 	var stored [][]byte
 	var buf []byte
 	var encoder record.Encoder
-	for queued, n := 0, alikeRun(all); n > 0 && err == nil; {
-		run := all[:n]
-		stored, buf, all = stored[:0], buf[:0], all[n:]
+	err = s.stream(s.sql.insertAlike, alikeTypes, func() (args []any) {
+		run := all[:alikeRun(all)]
+		if len(run) == 0 {
+			return nil
+		}
+		stored, buf, all = stored[:0], buf[:0], all[len(run):]
 		for _, r := range run {
 			start := len(buf)
 			buf = encoder.Append(buf, r)
 			stored = append(stored, buf[start:])
 		}
-		s.batch.Queue(s.sql.insertAlike, s.alikeArgs(run, stored)...)
-		queued, n = queued+len(buf), alikeRun(all)
-		if queued >= alikeTripBytes || n == 0 {
-			queued, err = 0, s.flush()
-		}
-	}
+		return s.alikeArgs(run, stored)
+	})
 	return all, err
 }
 
@@ -74,7 +73,7 @@ func (s *session) alikeArgs(run []*record.Record, stored [][]byte) []any {
 		row := append(append(append(buf, r.Key...), stored[i][:from]...), stored[i][to:]...)
 		keys[i], own[i], ranks[i], buf = row[:len(r.Key)], row[len(r.Key):], int64(r.Rank()), row[len(row):]
 	}
-	return append(appendSchedule([]any{s.engine, keys, own, ranks}, run[0]), slices.Clone(stored[0][from:to]), from)
+	return append(appendSchedule([]any{s.engine, keys, own, ranks}, run[0]), stored[0][from:to], from)
 }
 
 type byteaArray = pgtype.FlatArray[[]byte]
@@ -104,3 +103,10 @@ func sharedStretch(all [][]byte) (from, to int) {
 // bytes $15 cut out of each record behind its first $16.
 const insertAlike = intoRecords + ` SELECT $1::text, unnest($2::bytea[]),
 	overlay(unnest($3::bytea[]) PLACING $15::bytea FROM $16::integer + 1 FOR 0), unnest($4::bigint[]), ` + oneSchedule
+
+// alikeTypes are those of its parameters.
+var alikeTypes = slices.Concat(
+	[]uint32{pgtype.TextOID, pgtype.ByteaArrayOID, pgtype.ByteaArrayOID, pgtype.Int8ArrayOID, pgtype.Int2OID, pgtype.Int2OID},
+	slices.Repeat([]uint32{pgtype.Int8OID, pgtype.Int4OID}, 4),
+	[]uint32{pgtype.ByteaOID, pgtype.Int4OID},
+)

@@ -30,7 +30,7 @@ func (s *source) insertRecords(all []*record.Record) error {
 
 // load is insertRecords for a load.
 func (s *session) load(all []*record.Record) (err error) {
-	if s.outlook.far() {
+	if s.outlook.far() && !s.joined() {
 		if all, err = s.sendAlike(all); err != nil {
 			return err
 		}

@@ -23,14 +23,21 @@ import (
 )
 
 // loadFrom puts the objects in one Update, which takes the server to be far, or near.
-func (b *backend) loadFrom(t *testing.T, far bool, e *engine, all []object) {
-	must(t, e.Update(t.Context(), func(tx *engineTx) (err error) {
+func (b *backend) loadFrom(ctx context.Context, far bool, e *engine, all []object) error {
+	return e.Update(ctx, func(tx *engineTx) (err error) {
 		for _, o := range all {
 			err = errors.Join(err, tx.Put(o))
 		}
 		b.setFar(far)
 		return err
-	}))
+	})
+}
+
+func plainObjects(keys []string) (all []object) {
+	for _, key := range keys {
+		all = append(all, object{Key: key, Policy: inAnHour})
+	}
+	return all
 }
 
 func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
@@ -55,7 +62,7 @@ func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
 	rowsAfter := func(far bool, mode pgx.QueryExecMode) (rows string) {
 		s := openStore(t, Config{EngineClock: true}, func(c *pgxpool.Config) { c.ConnConfig.DefaultQueryExecMode = mode })
 		e, b := newEngineAndBackend(t, s, engineConfig{Clock: clock.NewManual(epoch)})
-		b.loadFrom(t, far, e, all)
+		must(t, b.loadFrom(t.Context(), far, e, all))
 		if n := len(listKeys(t.Context(), t, e, expiry.Query{})); n != len(all) {
 			t.Fatalf("%d objects are there, want %d", n, len(all))
 		}
@@ -71,14 +78,10 @@ func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
 }
 
 func TestALoadSendsAFarServerWhatItsRowsShareOnce(t *testing.T) {
-	var all []object
-	for _, key := range descending(2000) {
-		all = append(all, object{Key: key, Policy: inAnHour})
-	}
 	sent := func(far bool) int64 {
 		w := new(wire)
 		e, b := newEngineAndBackend(t, openStore(t, Config{}, connections(1), w.install), engineConfig{})
-		b.loadFrom(t, far, e, all)
+		must(t, b.loadFrom(t.Context(), far, e, plainObjects(descending(2000))))
 		return w.bytes.Load()
 	}
 	if far, near := sent(true), sent(false); far > near/3 {
@@ -132,15 +135,7 @@ func TestALoadCanBeCancelledWhileItInserts(t *testing.T) {
 		s.pauseAt(t, "k00250", patience/2) // after which a load that was part of the commit would succeed
 		ctx, cancel := context.WithCancel(t.Context())
 		answer := make(chan error, 1)
-		go func() {
-			answer <- e.Update(ctx, func(tx *engineTx) (err error) {
-				for _, key := range descending(minLoad) {
-					err = errors.Join(err, tx.Put(object{Key: key, Policy: inAnHour}))
-				}
-				b.setFar(far)
-				return err
-			})
-		}()
+		go func() { answer <- b.loadFrom(ctx, far, e, plainObjects(descending(minLoad))) }()
 		eventually(t, "the pause", func() bool {
 			return s.count(t, `pg_stat_activity JOIN pg_locks USING (pid)
 				WHERE wait_event = 'PgSleep' AND relation = '{schema}.lapse_records'::regclass`) > 0
@@ -148,6 +143,17 @@ func TestALoadCanBeCancelledWhileItInserts(t *testing.T) {
 		cancel()
 		wantErr(t, receive(t, "the answer", answer), context.Canceled)
 	}
+}
+
+func TestALoadOnAFarServerIsPartOfTheCallersTransaction(t *testing.T) {
+	s := openStore(t, Config{})
+	e, b := newEngineAndBackend(t, s, engineConfig{})
+	inTx, tx := beginTx(t, s, pgx.ReadCommitted)
+	must(t, b.loadFrom(inTx, true, e, plainObjects(descending(minLoad))))
+	if inside, outside := len(listKeys(inTx, t, e, expiry.Query{})), s.count(t, "{schema}.lapse_records"); inside != minLoad || outside != 0 {
+		t.Errorf("%d objects in the transaction and %d outside, want %d and none", inside, outside, minLoad)
+	}
+	must(t, tx.Commit(t.Context()))
 }
 
 func TestOnlyRecordsWithSmallValuesAreAlike(t *testing.T) {

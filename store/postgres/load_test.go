@@ -136,15 +136,25 @@ func loadAll(t *testing.T, e *engine, keys []string, last func()) error {
 }
 
 func TestALoadRunsAgainIfOneOfItsKeysIsTakenMeanwhile(t *testing.T) {
-	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(minLoad)
-	must(t, loadAll(t, e, keys, sync.OnceFunc(func() {
-		must(t, e.Put(t.Context(), object{Key: keys[100], Policy: inAnHour, Holds: []string{"first"}}))
-	})))
-	if got := get(t, e, keys[100]); got.Value != "loaded" || len(got.Holds) != 1 {
-		t.Errorf("got %+v, want the value of the load and the hold of the Put", got)
+	for _, far := range []bool{false, true} {
+		loadOverATakenKey(t, openStore(t, Config{}), far)
+	}
+}
+
+func loadOverATakenKey(t *testing.T, s *Store, far bool) {
+	e, b := newEngineAndBackend(t, s, engineConfig{})
+	keys := descending(3 * maxAlike)
+	taken := keys[len(keys)/2]
+	take := sync.OnceFunc(func() { must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}})) })
+	must(t, loadAll(t, e, keys, func() {
+		take()
+		b.setFar(far)
+	}))
+	if got := get(t, e, taken); got.Value != "loaded" || len(got.Holds) != 1 {
+		t.Errorf("far %v: got %+v, want the value of the load and the hold of the Put", far, got)
 	}
 	if n := len(listKeys(t.Context(), t, e, expiry.Query{DueBy: time.Now().AddDate(1, 0, 0)})); n != len(keys) {
-		t.Errorf("%d objects have a deadline, want %d", n, len(keys))
+		t.Errorf("far %v: %d objects have a deadline, want %d", far, n, len(keys))
 	}
 }
 

@@ -24,6 +24,7 @@ func TestAStoreWorksBehindPgBouncerInTransactionMode(t *testing.T) {
 		exhaustPool(t, s)
 		must(t, renewal(s))
 	})
+	t.Run("a load is streamed", func(t *testing.T) { loadOverATakenKey(t, open(t, "loads"), true) })
 	t.Run("each Run is told that it only polls", func(t *testing.T) {
 		s := open(t, "polls")
 		for range 2 {

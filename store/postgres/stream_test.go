@@ -1,0 +1,41 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/internal/driver"
+)
+
+func TestAStreamComesAfterWhatWasQueuedAndLeavesItsConnectionUsable(t *testing.T) {
+	store := openStore(t, Config{}, connections(1))
+	_, b := newEngineAndBackend(t, store, engineConfig{})
+	store.exec(t, `CREATE TABLE {schema}.numbers (n bigint PRIMARY KEY)`)
+	insert := func(numbers ...any) error {
+		s, err := b.begin(t.Context(), locking, driver.Hint{})
+		must(t, err)
+		defer s.close()
+		s.batch.Queue(store.schema.expand(`DELETE FROM {schema}.numbers`))
+		if err := s.stream(store.schema.expand(`INSERT INTO {schema}.numbers VALUES ($1)`), []uint32{pgtype.Int8OID}, func() (args []any) {
+			if len(numbers) > 0 {
+				args, numbers = numbers[:1], numbers[1:]
+			}
+			return args
+		}); err != nil {
+			return err
+		}
+		return s.commit()
+	}
+	must(t, insert(1, 2))
+	if err := insert(1, 1, 2); code(err) != uniqueViolation {
+		t.Errorf("a number twice: %v, want the server's refusal", err)
+	}
+	if insert(1, struct{}{}, 2) == nil {
+		t.Error("what is no number was sent")
+	}
+	must(t, insert(1, 2, 3))
+	if n, opened := store.count(t, "{schema}.numbers"), store.pool.Stat().NewConnsCount(); n != 3 || opened != 1 {
+		t.Errorf("%d rows and %d connections, want 3 and 1", n, opened)
+	}
+}
