@@ -156,6 +156,28 @@ func TestALoadOnAFarServerIsPartOfTheCallersTransaction(t *testing.T) {
 	must(t, tx.Commit(t.Context()))
 }
 
+func TestALoadWithTheEarliestWakeUpIsAnnounced(t *testing.T) {
+	for _, far := range []bool{false, true} {
+		s, ctx := openStore(t, Config{Poll: time.Hour}), t.Context()
+		e, b := newEngineAndBackend(t, s, engineConfig{})
+		conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close(context.Background()) })
+		_, err = conn.Exec(ctx, "LISTEN "+channel)
+		must(t, err)
+		must(t, b.loadFrom(ctx, far, e, plainObjects(descending(minLoad))))
+		end := "the end of " + string(s.schema)
+		s.exec(t, "SELECT pg_notify($1, $2)", channel, end)
+		for heard := ""; heard != b.payload(); { // other tests share the channel
+			n, err := conn.WaitForNotification(ctx)
+			must(t, err)
+			if heard = n.Payload; heard == end {
+				t.Fatalf("far %v: it was not announced", far)
+			}
+		}
+	}
+}
+
 func TestOnlyRecordsWithSmallValuesAreAlike(t *testing.T) {
 	all := make([]*record.Record, minAlike+1)
 	for i := range all {

@@ -26,6 +26,20 @@ func (s *session) stream(sql string, types []uint32, next func() (args []any)) e
 				err = pipeline.Flush()
 			}
 		}
-		return cmp.Or(err, pipeline.Sync(), pipeline.Close())
+		return cmp.Or(err, pipeline.Sync(), firstError(pipeline), pipeline.Close())
 	})
+}
+
+// firstError reads results up to the first that is an error. Close would tell only the last, which
+// after a fatal one is that the connection has ended.
+func firstError(pipeline *pgconn.Pipeline) error {
+	for {
+		result, err := pipeline.GetResults()
+		if rows, ok := result.(*pgconn.ResultReader); ok && err == nil {
+			_, err = rows.Close()
+		}
+		if err != nil || result == nil {
+			return err
+		}
+	}
 }

@@ -39,3 +39,21 @@ func TestAStreamComesAfterWhatWasQueuedAndLeavesItsConnectionUsable(t *testing.T
 		t.Errorf("%d rows and %d connections, want 3 and 1", n, opened)
 	}
 }
+
+func TestAStreamTellsWhyTheServerHasEndedItsSession(t *testing.T) {
+	const adminShutdown = "57P01"
+	_, b := newEngineAndBackend(t, openStore(t, Config{}), engineConfig{})
+	s, err := b.begin(t.Context(), locking, driver.Hint{})
+	must(t, err)
+	defer s.close()
+	left := 1
+	err = s.stream(`SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep($1)`, []uint32{pgtype.Float8OID}, func() (args []any) {
+		if left--; left >= 0 {
+			args = []any{1.0}
+		}
+		return args
+	})
+	if code(err) != adminShutdown {
+		t.Errorf("got %v, want the server's reason", err)
+	}
+}

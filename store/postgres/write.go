@@ -67,10 +67,10 @@ func (s *source) discard(keys []string) {
 
 // write queues w, with one statement for each kind of change. It may send a part at once.
 func (s *source) write(w *writeSet) error {
+	s.announce(w.sooner)
 	if err := s.insertRecords(w.inserted); err != nil {
 		return err
 	}
-	s.announce(w.sooner)
 	s.updateRecords(w.updated)
 	s.removeRecords(w.removed)
 	s.writeEdges(s.sql.unlink, &w.unlinked)
