@@ -116,8 +116,7 @@ func (t *Tx) Get(key string) *record.Record {
 	if t.err == nil {
 		t.err = t.src.Load(&c.Record)
 	}
-	value, _ := c.Value.([]byte)
-	c.bytes, c.epoch = len(value), t.undo.epoch
+	c.bytes, c.epoch = c.ValueBytes(), t.undo.epoch
 	t.bytes += c.bytes
 	c.Was = Footprint{Stored: c.Stored(), Claimed: c.Claim.Active(), Rank: c.Rank(), Tied: c.Tied, Schedule: c.Schedule}
 	return &c.Record

@@ -34,6 +34,12 @@ func (r *Record) Exists() bool { return r.Generation != 0 }
 // the key's next life cannot get a second handler meanwhile.
 func (r *Record) Stored() bool { return r.Exists() || r.Claim.Active() }
 
+// ValueBytes returns the length of r's encoded value.
+func (r *Record) ValueBytes() int {
+	value, _ := r.Value.([]byte)
+	return len(value)
+}
+
 // Rank returns the generation that breaks r's ties. A claim that was left behind
 // keeps that of its object.
 func (r *Record) Rank() uint64 {

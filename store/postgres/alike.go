@@ -51,7 +51,7 @@ func (s *session) sendAlike(all []*record.Record) (rest []*record.Record, err er
 
 // alikeRun returns how many records at the front of all go in one statement, or 0 if too few are alike.
 func alikeRun(all []*record.Record) (n int) {
-	for n < min(len(all), maxAlike) && all[n].Schedule == all[0].Schedule && valueBytes(all[n]) <= maxAlikeValue {
+	for n < min(len(all), maxAlike) && all[n].Schedule == all[0].Schedule && all[n].ValueBytes() <= maxAlikeValue {
 		n++
 	}
 	if n < minAlike {

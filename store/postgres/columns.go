@@ -30,12 +30,6 @@ func instants(r *record.Record) [4]record.Instant {
 	return [...]record.Instant{r.Wake, r.Deadline, r.DueAt, r.Trying}
 }
 
-// valueBytes returns the length of r's encoded value.
-func valueBytes(r *record.Record) int {
-	value, _ := r.Value.([]byte)
-	return len(value)
-}
-
 // recordColumns holds rows of lapse_records as arrays, for unnest.
 type recordColumns struct {
 	key, data   [][]byte

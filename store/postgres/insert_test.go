@@ -47,14 +47,16 @@ func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
 	}{
 		{2*maxAlike + minAlike, func(int, *object) {}}, // in which the generation grows by a byte
 		{minAlike, func(_ int, o *object) { o.Policy = retention.Never() }},
+		{40, func(i int, o *object) { o.Value, o.Holds = strings.Repeat("v", 10*i), []string{fmt.Sprint(i)} }},
 		{40, func(i int, o *object) { o.Value, o.Holds = strings.Repeat("v", i*i), []string{fmt.Sprint(i)} }},
 		{40, func(i int, o *object) { o.Key, o.Value = "\x00\xff'"+o.Key, fmt.Sprint(i%10) }},
 		{minLoad, func(i int, o *object) { o.Policy = retention.Absolute(epoch.Add(time.Duration(i))) }},
 	}
 	var all []object
-	for _, run := range runs {
+	for place, run := range runs {
 		for i := range run.n {
-			o := object{Key: fmt.Sprint(len(all) * 7919 % 10007), Policy: inAnHour}
+			// A load is sorted by key, so the prefix keeps a run together.
+			o := object{Key: fmt.Sprint(place, "/", len(all)*7919%10007), Policy: inAnHour}
 			run.edit(i, &o)
 			all = append(all, o)
 		}
@@ -158,22 +160,12 @@ func TestALoadOnAFarServerIsPartOfTheCallersTransaction(t *testing.T) {
 
 func TestALoadWithTheEarliestWakeUpIsAnnounced(t *testing.T) {
 	for _, far := range []bool{false, true} {
-		s, ctx := openStore(t, Config{Poll: time.Hour}), t.Context()
+		s := openStore(t, Config{Poll: time.Hour})
 		e, b := newEngineAndBackend(t, s, engineConfig{})
-		conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
-		must(t, err)
-		t.Cleanup(func() { _ = conn.Close(context.Background()) })
-		_, err = conn.Exec(ctx, "LISTEN "+channel)
-		must(t, err)
-		must(t, b.loadFrom(ctx, far, e, plainObjects(descending(minLoad))))
-		end := "the end of " + string(s.schema)
-		s.exec(t, "SELECT pg_notify($1, $2)", channel, end)
-		for heard := ""; heard != b.payload(); { // other tests share the channel
-			n, err := conn.WaitForNotification(ctx)
-			must(t, err)
-			if heard = n.Payload; heard == end {
-				t.Fatalf("far %v: it was not announced", far)
-			}
+		announced := s.overhear(t)
+		must(t, b.loadFrom(t.Context(), far, e, plainObjects(descending(minLoad))))
+		if !announced() {
+			t.Errorf("far %v: it was not announced", far)
 		}
 	}
 }

@@ -290,19 +290,9 @@ func TestAControlNeitherJoinsNorWaitsForTheCallersTransaction(t *testing.T) {
 
 func TestAControlNotifiesOtherReplicas(t *testing.T) {
 	s := openStore(t, Config{})
-	conn, err := pgx.ConnectConfig(t.Context(), s.pool.Config().ConnConfig)
-	must(t, err)
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), "LISTEN "+channel)
-	must(t, err)
+	announced := s.overhear(t)
 	must(t, setNote(t.Context(), backendOf(t, s, "test"), asControl, "n", "v"))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for want := (&backend{Store: s, engine: "test"}).payload(); ; {
-		n, err := conn.WaitForNotification(ctx)
-		must(t, err)
-		if n.Payload == want {
-			return
-		}
+	if !announced() {
+		t.Error("it was not announced")
 	}
 }

@@ -38,7 +38,7 @@ func (b *backend) touch(ctx context.Context, h driver.Hint, fn func(*driver.Tx) 
 // that is so for an object that is overdue, or whose group must be read.
 func premiseAfter(r *record.Record) *premise {
 	p, member := premise{changesAt: changesAt(&r.Schedule)}, r.Ties().Member
-	if valueBytes(r) > maxRecalledValue || !p.holdsAt(r.Marks.Get(retention.Touched)) || member != nil && member.Group != "" {
+	if r.ValueBytes() > maxRecalledValue || !p.holdsAt(r.Marks.Get(retention.Touched)) || member != nil && member.Group != "" {
 		return nil
 	}
 	p.stored = record.Append(make([]byte, 0, usualRowBytes), r)

@@ -59,14 +59,32 @@ func TestWatchListensAgainWhenItsConnectionIsLost(t *testing.T) {
 	eventually(t, "the listener to go", func() bool { return s.count(t, listener, name) == 0 })
 }
 
+// overhear returns a function that reports whether the engine "test" has notified its replicas
+// since the last call.
+func (s *Store) overhear(t *testing.T) (announced func() bool) {
+	conn, err := pgx.ConnectConfig(t.Context(), s.pool.Config().ConnConfig)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	_, err = conn.Exec(t.Context(), "LISTEN "+channel)
+	must(t, err)
+	return func() (got bool) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		s.exec(t, "SELECT pg_notify($1, $2)", channel, string(s.schema)) // marks the end
+		for {
+			n, err := conn.WaitForNotification(ctx)
+			must(t, err)
+			if n.Payload == string(s.schema) {
+				return got
+			}
+			got = got || n.Payload == s.schema.quoted()+".test"
+		}
+	}
+}
+
 func TestOnlyANewEarliestWakeUpWithinAPollIsAnnounced(t *testing.T) {
 	s := openStore(t, Config{Poll: time.Hour})
-	e, ctx := newEngine(t, s, engineConfig{}), t.Context()
-	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
-	must(t, err)
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, "LISTEN "+channel)
-	must(t, err)
+	e, announced := newEngine(t, s, engineConfig{}), s.overhear(t)
 	for _, c := range []struct {
 		why, key string
 		after    time.Duration
@@ -79,17 +97,7 @@ func TestOnlyANewEarliestWakeUpWithinAPollIsAnnounced(t *testing.T) {
 		{"moved earlier", "a", 20 * time.Minute, true},
 	} {
 		put(t, e, retention.Relative(c.after), c.key)
-		s.exec(t, "SELECT pg_notify($1, $2)", channel, string(s.schema)) // marks the end
-		got := false
-		for {
-			n, err := conn.WaitForNotification(ctx)
-			must(t, err)
-			if n.Payload == string(s.schema) {
-				break
-			}
-			got = got || n.Payload == s.schema.quoted()+".test"
-		}
-		if got != c.want {
+		if got := announced(); got != c.want {
 			t.Errorf("%s: announced: %v, want %v", c.why, got, c.want)
 		}
 	}
