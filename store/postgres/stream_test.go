@@ -47,7 +47,9 @@ func TestAStreamTellsWhyTheServerHasEndedItsSession(t *testing.T) {
 	must(t, err)
 	defer s.close()
 	left := 1
-	err = s.stream(`SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep($1)`, []uint32{pgtype.Float8OID}, func() (args []any) {
+	// The server first waits for all to be sent. Otherwise a write may fail before its reason is read.
+	const sql = `SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep($1) FROM pg_sleep($1)`
+	err = s.stream(sql, []uint32{pgtype.Float8OID}, func() (args []any) {
 		if left--; left >= 0 {
 			args = []any{1.0}
 		}
