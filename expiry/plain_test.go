@@ -2,8 +2,11 @@ package expiry_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +28,7 @@ func TestPlainObjectsGoTheSameWayWithAndWithoutATransaction(t *testing.T) {
 		{}, retention.Never(), retention.Relative(2 * time.Minute), retention.Idle(time.Minute), retention.Unused(time.Minute),
 		retention.Absolute(start.Add(3 * time.Minute)), retention.Since(retention.Enabled, time.Minute),
 		retention.Since(retention.Ready, time.Minute), retention.Idle(retention.Years(7974)),
+		retention.Earliest(retention.Idle(time.Minute), retention.OnEnable(time.Second)),
 	}
 	seeded.CheckCostly(t, func(t *rapid.T) {
 		ctx, now := context.Background(), clock.NewManual(start)
@@ -136,5 +140,45 @@ func TestALookAheadInPlaceDrawsOnAnAllowanceInOrderOfDeadline(t *testing.T) {
 	}
 	if c, err := e.Controls(ctx); err != nil || len(c.Pauses) != 1 || c.Pauses[0].Class != "x" {
 		t.Errorf("Controls = %+v, %v; want only the class paused", c, err)
+	}
+}
+
+// A first Put and a Touch in memory count some policies down without asking them.
+func TestAPlainObjectHasThePolicysOwnDeadline(t *testing.T) {
+	lengths := []retention.Period{
+		retention.Exactly(1), retention.Exactly(time.Second - 1), retention.Days(1), retention.Months(1),
+		retention.Exactly(math.MaxInt64 - time.Second), retention.Exactly(math.MaxInt64), retention.Days(200_000),
+	}
+	for _, year := range []int{1, 1969, 2026, 9800} {
+		start := time.Date(year, 1, 31, 23, 59, 59, 999_999_999, time.UTC)
+		for _, mark := range []retention.Mark{retention.Created, retention.Touched, retention.Released} {
+			for _, length := range lengths {
+				now, p := clock.NewManual(start), retention.Since(mark, length)
+				e := newEngine(t, config{Clock: now, OnExpire: func(context.Context, event) error { return nil }})
+				want, err := length.AddTo(start), e.Put(t.Context(), expiry.Object[string]{Key: "k", Policy: p})
+				if want.Year() > 9999 {
+					if !errors.Is(err, expiry.ErrInvalid) {
+						t.Errorf("Put of %v in %d: %v, want ErrInvalid", p, year, err)
+					}
+					continue
+				}
+				must(t, err)
+				s, err := e.Get(t.Context(), "k")
+				marks := retention.Marks{retention.Created: start, retention.Touched: start, retention.Released: start}
+				if err != nil || !s.Deadline.Equal(want) || !maps.EqualFunc(s.Marks, marks, time.Time.Equal) {
+					t.Errorf("after a Put of %v in %d: %+v, %v; want the deadline %v", p, year, s, err, want)
+				}
+				// A Touch on a clock that has stepped back leaves the deadline, and a later one moves it.
+				for _, step := range []time.Duration{-1, min(want.Sub(start), time.Hour) - 1} {
+					now.Set(start.Add(step))
+					if mark == retention.Touched {
+						want = length.AddTo(start.Add(max(step, 0)))
+					}
+					if got, err := e.Touch(t.Context(), "k"); err != nil || !got.Equal(want) {
+						t.Errorf("Touch of %v at %v = %v, %v; want %v", p, now.Now(), got, err, want)
+					}
+				}
+			}
+		}
 	}
 }

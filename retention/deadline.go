@@ -1,6 +1,11 @@
 package retention
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"github.com/lapse/lapse/internal/countdown"
+)
 
 // Deadline returns when an object with the marks m expires. The time is in UTC
 // and exact, and may lie past the year 9999.
@@ -76,4 +81,14 @@ func (p Policy) CountsFrom(m Mark) bool {
 		}
 	}
 	return false
+}
+
+func init() { countdown.Of = countdownOf }
+
+// countdownOf is [countdown.Of]. A time.Duration holds only 292 years.
+func countdownOf(p Policy) (from Mark, length time.Duration) {
+	if !p.is(kindSince) || p.span.negative() || p.span.months != 0 || p.span.seconds >= math.MaxInt64/nanosPerSecond {
+		return "", 0
+	}
+	return p.shape.mark, time.Duration(p.span.seconds*nanosPerSecond + int64(p.span.nanos))
 }

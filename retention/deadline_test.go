@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -156,4 +157,31 @@ func TestDeadlineFuncReadsEveryMarkThatThePolicyCountsFrom(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACountdownIsAValidPolicyWithAFixedDuration(t *testing.T) {
+	longest := time.Duration(math.MaxInt64).Truncate(time.Second) - 1
+	for _, c := range []struct {
+		p      Policy
+		from   Mark
+		length time.Duration
+	}{
+		{Idle(time.Hour + 1), Touched, time.Hour + 1},
+		{Relative(Period{}), Created, 0},
+		{Since("closed", Days(2)), "closed", 48 * time.Hour},
+		{Idle(longest), Touched, longest},
+		{p: Idle(Exactly(longest).Plus(Exactly(time.Second)))}, // as a Duration it would wrap into the past
+		{p: Idle(Days(1_000_000))},
+		{p: Idle(Months(1).Plus(Days(1)))},
+		{p: Idle(-time.Second)},
+		{p: Idle(-time.Nanosecond)},
+		{p: Earliest(Idle(time.Hour))},
+		{p: Absolute(time.Unix(60, 0))},
+		{p: Never()},
+		{},
+	} {
+		if from, length := countdownOf(c.p); from != c.from || length != c.length {
+			t.Errorf("%v counts %v from %q, want %v from %q", c.p, length, from, c.length, c.from)
+		}
+	}
 }

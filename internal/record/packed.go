@@ -23,9 +23,21 @@ func (m *PackedMarks) At(i int) Instant {
 
 // Set sets the mark at the given place.
 func (m *PackedMarks) Set(i int, at Instant) {
-	low, high := uint64(at.Sec)<<nsecBits|uint64(at.Nsec), uint32(at.Sec>>(64-nsecBits))&highMask
+	low, high := pack(at)
 	m.low[i][0], m.low[i][1] = uint32(low), uint32(low>>32)
 	m.high = m.high&^(highMask<<(i*highBits)) | high<<(i*highBits)
+}
+
+// Start gives m, which must be empty, the marks of an object that is created at the given time.
+func (m *PackedMarks) Start(at Instant) {
+	low, high := pack(at)
+	halves := [2]uint32{uint32(low), uint32(low >> 32)}
+	m.low[Created], m.low[Touched], m.low[Released] = halves, halves, halves
+	m.high = high<<(Created*highBits) | high<<(Touched*highBits) | high<<(Released*highBits)
+}
+
+func pack(at Instant) (low uint64, high uint32) {
+	return uint64(at.Sec)<<nsecBits | uint64(at.Nsec), uint32(at.Sec>>(64-nsecBits)) & highMask
 }
 
 // Get is [Marks.Get].

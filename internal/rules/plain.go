@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/lapse/lapse/internal/countdown"
 	"github.com/lapse/lapse/internal/record"
 	"github.com/lapse/lapse/retention"
 )
@@ -29,16 +30,22 @@ func (o *Object) IsPlain() bool {
 // PutPlain is Put, for an o that IsPlain.
 func (rs *Rules) PutPlain(p *record.Plain, now record.Instant, header []byte, o *Object) bool {
 	h := rs.plainHeader(header)
-	if h == nil || p.Member != (o.Class != "") || p.Policy.CountsFrom(retention.Enabled) {
+	if h == nil || p.Member != (o.Class != "") {
+		return false
+	}
+	if !p.Exists {
+		return createPlain(p, now, o)
+	}
+	if p.Policy.CountsFrom(retention.Enabled) {
 		return false
 	}
 	if !p.Member {
-		if o.Policy.CountsFrom(retention.Enabled) || p.Exists && !h.Journal.IsZero() && !p.Policy.Equal(o.Policy) {
+		if o.Policy.CountsFrom(retention.Enabled) || !h.Journal.IsZero() && !p.Policy.Equal(o.Policy) {
 			return false
 		}
 		p.Policy = o.Policy
 	}
-	for _, mark := range &defaultMarks {
+	for _, mark := range &defaultMarks { // an imported object may lack one
 		if p.Marks.At(mark).IsZero() {
 			p.Marks.Set(mark, now)
 		}
@@ -47,12 +54,29 @@ func (rs *Rules) PutPlain(p *record.Plain, now record.Instant, header []byte, o 
 	return timePlain(p)
 }
 
+// createPlain is PutPlain for an object that does not exist.
+func createPlain(p *record.Plain, now record.Instant, o *Object) bool {
+	if !p.Member {
+		p.Policy = o.Policy
+	}
+	p.Value = o.Value
+	p.Marks.Start(now)
+	if from, length := countdownOf(p.Policy); from == retention.Created || from == retention.Touched {
+		return countDown(p, now, length)
+	}
+	return !p.Policy.CountsFrom(retention.Enabled) && timePlain(p)
+}
+
 // TouchPlain is Touch.
 func (rs *Rules) TouchPlain(p *record.Plain, now record.Instant, header []byte) bool {
 	if !p.Exists || p.Deadline.Reached(now) || rs.plainHeader(header) == nil {
 		return false
 	}
-	p.Marks.Set(record.Touched, record.Max(p.Marks.At(record.Touched), now))
+	touched := record.Max(p.Marks.At(record.Touched), now)
+	p.Marks.Set(record.Touched, touched)
+	if from, length := countdownOf(p.Policy); from == retention.Touched {
+		return countDown(p, touched, length)
+	}
 	return timePlain(p)
 }
 
@@ -67,4 +91,15 @@ func timePlain(p *record.Plain) bool {
 	var outOfRange record.Instant
 	p.Deadline = deadlineBy(p.Policy, func(name retention.Mark) time.Time { return p.Marks.Get(name).Time() }, &outOfRange)
 	return outOfRange.IsZero()
+}
+
+// Most policies count a fixed duration from a mark that the call has just set. To read that
+// mark back, and take it through the policy as a time.Time, would be a tenth of a Put.
+
+var countdownOf = countdown.Of.(func(retention.Policy) (from retention.Mark, length time.Duration))
+
+// countDown is timePlain for a countdown whose mark is at the given time.
+func countDown(p *record.Plain, from record.Instant, length time.Duration) bool {
+	p.Deadline = from.Add(length)
+	return from.InRange() && p.Deadline.InRange()
 }
