@@ -40,7 +40,7 @@ func (t *Tx) declareMarks(r *record.Record, o *Object) {
 	}
 }
 
-// defaultMarks are those that every object has.
+// defaultMarks are those that every object has. [record.PackedMarks.Start] sets the same.
 var defaultMarks = [...]int{record.Created, record.Touched, record.Released}
 
 // noteEnabled sets or clears Enabled in next, an edit of r, as its policies start or
