@@ -159,7 +159,7 @@ func TestDeadlineFuncReadsEveryMarkThatThePolicyCountsFrom(t *testing.T) {
 	})
 }
 
-func TestACountdownIsAValidPolicyWithAFixedDuration(t *testing.T) {
+func TestTheRulesSeeOnlyACountdownOfAFixedDuration(t *testing.T) {
 	longest := time.Duration(math.MaxInt64).Truncate(time.Second) - 1
 	for _, c := range []struct {
 		p      Policy

@@ -98,7 +98,7 @@ func timePlain(p *record.Plain) bool {
 
 var countdownOf = countdown.Of.(func(retention.Policy) (from retention.Mark, length time.Duration))
 
-// countDown is timePlain for a countdown whose mark is at the given time.
+// countDown is timePlain for such a policy, given the time of its mark.
 func countDown(p *record.Plain, from record.Instant, length time.Duration) bool {
 	p.Deadline = from.Add(length)
 	return from.InRange() && p.Deadline.InRange()
