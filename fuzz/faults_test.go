@@ -33,9 +33,16 @@ type fault struct {
 	mode          faultMode
 	first, length int64
 	operations    atomic.Int64
+	aim           func(driver.Hint) bool // if set, only the Updates that it selects are operations
 }
 
-func (f *fault) strikes() bool {
+// strikes is for an operation other than Update.
+func (f *fault) strikes() bool { return f.aim == nil && f.next() }
+
+func (f *fault) strikesUpdate(h driver.Hint) bool { return (f.aim == nil || f.aim(h)) && f.next() }
+
+// next counts an operation, and reports whether it is in the outage.
+func (f *fault) next() bool {
 	n := f.operations.Add(1)
 	return f.first <= n && n < f.first+f.length
 }
@@ -61,7 +68,7 @@ type faultyBackend struct {
 
 func (b faultyBackend) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
 	switch {
-	case !b.strikes():
+	case !b.strikesUpdate(h):
 		return b.Backend.Update(ctx, h, fn)
 	case b.mode == faultRolledBack:
 		_ = b.Backend.Update(ctx, h, func(tx *driver.Tx) error { return errors.Join(fn(tx), errChurnStore) })
@@ -107,6 +114,8 @@ type faultTrial struct {
 	settle  func() // gives Run time to work, and to back off
 	runDue  bool   // deliver with RunDue, and not with Run
 	variant int    // of the script
+
+	aim func(driver.Hint) bool // that of its fault
 }
 
 // deliver returns a function that lets a unit of time pass with its deliveries,
@@ -140,6 +149,7 @@ func failEach(base faultTrial, variants, stride int, script func(*faultTrial)) {
 			}
 		}()
 		trial := base
+		f.aim = base.aim
 		trial.store, trial.clock, trial.variant = f.in(store), clock.NewManual(t0), variant
 		script(&trial)
 		return f.operations.Load()
@@ -167,7 +177,7 @@ func failEach(base faultTrial, variants, stride int, script func(*faultTrial)) {
 		}
 	}
 	if t.Logf("%d faults struck, in a script of %d operations", trials, operations); trials == 0 {
-		t.Error("the stride is longer than the script")
+		t.Error("the stride is longer than the script, or that never came to what the fault is aimed at")
 	}
 }
 

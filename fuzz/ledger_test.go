@@ -38,6 +38,8 @@ const (
 	holdPrefix, releasePrefix, expire, rescue = "hold prefix", "release prefix", "expire", "rescue"
 	tried, acknowledged, tooLate, errored     = "tried", "acknowledged", "too late", "errored"
 	began, acted, failed, succeeded, gaveUp   = "began", "acted", "failed", "succeeded", "gave up"
+
+	reachedPath = "reached" // the Key is a fastPath
 )
 
 // A history is the notes on one key. The audit has them in order of time.

@@ -138,21 +138,27 @@ func (o raceObject) change(c raceCall, now int) (_ raceObject, a raceAnswer) {
 // raceEngines are the replicas of one Engine in a race.
 type raceEngines struct {
 	*race
-	replicas []*expiry.Engine[string]
-	idle     sync.Map // by key, the raceMoment when its handler last returned
+	replicas  []*expiry.Engine[string]
+	idle      sync.Map // by key, the raceMoment when its handler last returned
+	failEvery int64    // one in so many deliveries fails
 
 	// Across replicas, only claims exclude a change of the controls: a call that began
 	// before one may commit after it. So there the callers keep the two apart.
 	controls sync.RWMutex
 }
 
-func newRaceEngines(r *race, stores ...expiry.Store) *raceEngines {
-	re := &raceEngines{race: r}
+// newRaceEngines has edit change the configuration, unless it is nil.
+func newRaceEngines(r *race, edit func(*config), stores ...expiry.Store) *raceEngines {
+	re := &raceEngines{race: r, failEvery: 3}
 	for _, store := range stores {
-		e, err := expiry.New(r.Context(), config{
+		cfg := config{
 			OnExpire: re.onExpire, Clock: r.clock, Store: store, Name: "race", Workers: 2,
 			Backoff: func(int) time.Duration { return time.Second }, Logger: slog.New(slog.DiscardHandler),
-		})
+		}
+		if edit != nil {
+			edit(&cfg)
+		}
+		e, err := expiry.New(r.Context(), cfg)
 		must(r, err)
 		re.replicas = append(re.replicas, e)
 	}
@@ -166,7 +172,7 @@ func (r *raceEngines) onExpire(_ context.Context, ev event) (err error) {
 	claim := raceAnswer{OK: true, Value: ev.Value, Deadline: raceSecond(ev.Deadline)}
 	r.record(raceEntry{raceCall{Op: "claim", Key: ev.Key}, claim, idle.(raceMoment), r.moment()})
 	result := raceCall{Op: "succeed", Key: ev.Key}
-	if r.linger()%3 == 0 {
+	if r.linger()%r.failEvery == 0 {
 		result.Op, err = "fail", errBoom
 	}
 	end := r.moment()
@@ -227,6 +233,11 @@ func (r *raceEngines) do(caller int, c raceCall) (a raceAnswer) {
 			a.Phase = expiry.Due
 		}
 	}
+	return r.known(a)
+}
+
+// known returns an answer as the spec would give it, and counts one that has met a delivery.
+func (r *raceEngines) known(a raceAnswer) raceAnswer {
 	if errors.Is(a.Err, expiry.ErrExpiring) {
 		r.contested.Add(1)
 	}
@@ -268,24 +279,51 @@ func (r *raceEngines) onNewKeys(seed uint64) {
 	r.run(seed, append(slices.Repeat([]string{"Put"}, 8), "Touch", "Hold", "Expire", "Remove", "Get", "Get"), r.do)
 }
 
-// raceReplicas has callers race Run, with a replica on each store. Each race ends
-// when all its objects have gone, so no claim is left without a handler.
+// onOwnKeys has each caller keep an object alive, so that PostgreSQL guesses that a Touch finds
+// what the last one left. Now and then a call goes to the object of another, and makes that wrong.
+func (r *raceEngines) onOwnKeys(seed uint64) {
+	r.edit = func(rng *rand.Rand, caller int, c *raceCall) {
+		if rng.IntN(12) == 0 {
+			caller = rng.IntN(raceCallers)
+		}
+		c.Key, c.Relative, c.Seconds = fmt.Sprint(caller), true, 3+rng.IntN(3)
+	}
+	r.run(seed, append(slices.Repeat([]string{"Touch"}, 24), "Put", "Put", "Put", "Put", "Hold", "Release", "Expire", "Get", "Get"), r.do)
+}
+
+// deliver runs every replica, and returns the function that stops them.
+func (r *raceEngines) deliver() (stop func()) {
+	var stops []func()
+	for _, e := range r.replicas {
+		stops = append(stops, churnRun(r.T, e.Run))
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
+// drain ends a race. All the objects of its history go, so no claim is left without a handler.
+func (r *raceEngines) drain() {
+	r.ask(raceCall{Op: "Resume", Hold: "legal"})
+	for _, key := range r.keys() {
+		r.ask(raceCall{Op: "ReleasePrefix", Key: key, Hold: "legal"})
+		r.ask(raceCall{Op: "Release", Key: key, Hold: "legal"})
+		await(r.T, key+" to go", func() bool {
+			r.clock.Advance(time.Second)
+			return errors.Is(r.ask(raceCall{Op: "Get", Key: key}).Err, expiry.ErrNotFound)
+		})
+	}
+}
+
+// raceReplicas has callers race Run, with a replica on each store.
 func raceReplicas(t *testing.T, goal raceGoal, play func(*raceEngines, uint64), stores ...expiry.Store) {
 	raceUntil(t, goal, raceObjectSpec, func(r *race, seed uint64) {
-		re := newRaceEngines(r, stores...)
-		for _, e := range re.replicas {
-			defer churnRun(t, e.Run)()
-		}
+		re := newRaceEngines(r, nil, stores...)
+		defer re.deliver()()
 		play(re, seed)
-		re.ask(raceCall{Op: "Resume", Hold: "legal"})
-		for _, key := range r.keys() {
-			re.ask(raceCall{Op: "ReleasePrefix", Key: key, Hold: "legal"})
-			re.ask(raceCall{Op: "Release", Key: key, Hold: "legal"})
-			await(t, key+" to go", func() bool {
-				r.clock.Advance(time.Second)
-				return errors.Is(re.ask(raceCall{Op: "Get", Key: key}).Err, expiry.ErrNotFound)
-			})
-		}
+		re.drain()
 	})
 }
 
@@ -308,24 +346,30 @@ func TestEngineIsLinearizable(t *testing.T) {
 func TestTwoReplicasAreLinearizable(t *testing.T) {
 	t.Parallel()
 	for name, kind := range map[string]struct {
-		play func(*raceEngines, uint64)
-		goal raceGoal
+		play  func(*raceEngines, uint64)
+		goal  raceGoal
+		paths []fastPath
 	}{
-		"few keys": {(*raceEngines).onFewKeys, contestedDeliveries(orSoak(effort.Pick[int64](30, 30, 200), 10_000))},
+		"few keys": {(*raceEngines).onFewKeys, contestedDeliveries(orSoak(effort.Pick[int64](30, 30, 200), 10_000)), nil},
 		// Callers soon leave a key behind, so few calls meet its delivery.
-		"new keys": {(*raceEngines).onNewKeys, raceGoal{deliveries: orSoak(effort.Pick[int64](100, 300, 1500), 50_000)}},
+		"new keys": {(*raceEngines).onNewKeys, raceGoal{deliveries: orSoak(effort.Pick[int64](100, 300, 1500), 50_000)}, []fastPath{guessedPut}},
+		"own keys": {(*raceEngines).onOwnKeys, raceGoal{deliveries: orSoak(effort.Pick[int64](10, 20, 150), 5000)}, []fastPath{guessedTouch}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			one := postgresSite(t)
 			one.Postgres.Poll = 50 * time.Millisecond
-			raceReplicas(t, kind.goal, kind.play, one.reopen(), newSite(t, one.address).reopen())
+			other, goal := newSite(t, one.address), kind.goal
+			goal.seen, goal.paths = newSightings(), kind.paths
+			one.watch(goal.seen.add)
+			other.watch(goal.seen.add)
+			raceReplicas(t, goal, kind.play, one.reopen(), other.reopen())
 		})
 	}
 }
 
 func TestAForgedHistoryOfAnEngineIsNotLinearizable(t *testing.T) {
-	r := newRaceEngines(newRace(t), nil)
+	r := newRaceEngines(newRace(t), nil, nil)
 	close(r.pulse)
 	for _, op := range []string{"Put", "Hold", "Expire", "Touch", "Release", "Pause", "HoldPrefix", "Rescue", "Resume", "ReleasePrefix"} {
 		r.ask(raceCall{Op: op, Key: "a", Value: "new", Hold: "legal", Seconds: 1})

@@ -94,8 +94,9 @@ type race struct {
 	*testing.T
 	clock *clock.Manual
 	order atomic.Int64
-	pulse chan struct{}                          // a caller has made a call; closed when they have made all
-	key   func(rng *rand.Rand, op string) string // chooses one for a call
+	pulse chan struct{}                                 // a caller has made a call; closed when they have made all
+	key   func(rng *rand.Rand, op string) string        // chooses one for a call
+	edit  func(rng *rand.Rand, caller int, c *raceCall) // if set, has the last word on a call
 
 	mu      sync.Mutex
 	entries []raceEntry
@@ -160,6 +161,9 @@ func (r *race) run(seed uint64, ops []string, do func(caller int, c raceCall) ra
 				if !c.Relative {
 					c.Seconds += raceSecond(r.clock.Now())
 				}
+				if r.edit != nil {
+					r.edit(rng, caller, &c)
+				}
 				r.call(c, func(c raceCall) raceAnswer { return do(caller, c) })
 				if rng.IntN(6) == 0 {
 					r.clock.Advance(time.Second)
@@ -186,14 +190,26 @@ func (r *race) linger() (number int64) {
 }
 
 // A raceGoal is how many deliveries races must have had, and how many calls must have met one.
-type raceGoal struct{ deliveries, contested int64 }
+type raceGoal struct {
+	deliveries, contested int64
+
+	paths []fastPath // that they must have reached
+	seen  *sightings
+}
+
+// racesForPaths is how many races may go by before each path has been reached. Any one
+// race may miss a path, as when a caller is in its way.
+const racesForPaths = 60
 
 func contestedDeliveries(n int64) raceGoal { return raceGoal{deliveries: n, contested: n / 5} }
 
 // raceUntil checks new races until they have reached a goal.
 func raceUntil[S comparable](t *testing.T, want raceGoal, spec raceSpec[S], run func(r *race, seed uint64)) {
 	var races, calls, deliveries, contested int64
-	for ; deliveries < want.deliveries || contested < want.contested; races++ {
+	for ; deliveries < want.deliveries || contested < want.contested || len(want.seen.missing(want.paths...)) > 0; races++ {
+		if missing := want.seen.missing(want.paths...); races > racesForPaths && len(missing) > 0 {
+			t.Fatalf("%d races never reached these paths: %q", races, missing)
+		}
 		if races > 10*want.deliveries {
 			t.Fatalf("%d races had only %d deliveries, and %d calls met one", races, deliveries, contested)
 		}
@@ -211,6 +227,9 @@ func raceUntil[S comparable](t *testing.T, want raceGoal, spec raceSpec[S], run 
 		contested += r.contested.Load()
 	}
 	t.Logf("%d calls raced %d deliveries, and %d met one", calls, deliveries, contested)
+	for _, p := range want.paths {
+		t.Logf("%s: %d times", p, want.seen.count(p))
+	}
 }
 
 // A raceForgery changes a true history into one that a faulty library would give.

@@ -17,14 +17,9 @@ import (
 // new. So the machine sometimes puts many others. They go before the next delivery, since
 // the model's search for an order of events is too slow for them.
 
-const (
-	// newKeysToGuess is how many Puts of new keys in a row make PostgreSQL guess at the next
-	// few, with some to spare.
-	newKeysToGuess = 12
-
-	// modelLoad is how many new keys in one Update are a load to PostgreSQL, with some to spare.
-	modelLoad = 560
-)
+// newKeysToGuess is how many Puts of new keys in a row make PostgreSQL guess at the next
+// few, with some to spare.
+const newKeysToGuess = 12
 
 // newKeys returns Puts of n keys that are not among modelKeys. They share a policy, and
 // lie between those in order.
@@ -68,7 +63,7 @@ func (x *modelMachine) putAfterNewKeys() {
 // load puts new keys in one Update. Half the time it ends with one of modelKeys, which may be
 // taken, or be refused.
 func (x *modelMachine) load() {
-	puts := x.newKeys(modelLoad)
+	puts := x.newKeys(postgresLoad)
 	w := modelWrite{calls: puts, end: modelPick(x.modelDraw, "commit", "commit", "commit", "strict", "fail")}
 	if x.oneIn(2) {
 		w.calls = append(w.calls, modelCall{verb: "Put", object: x.object()})

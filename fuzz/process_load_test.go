@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,20 +14,12 @@ import (
 	"github.com/lapse/lapse/retention"
 )
 
-const (
-	// loadSize is how many Puts in one Update are a load to both bolt and PostgreSQL.
-	loadSize = 2100
-
-	// loadBatch is a BatchSize whose results PostgreSQL settles beside the next step.
-	loadBatch = 100
-)
-
 func loadedKey(load string, i int) string { return fmt.Sprintf("%s#%04d", load, i) }
 
 // load makes one load after another, so each is delivered while the next is written.
 func (w *worker) load(prefix string) {
 	for i := 0; ; i++ {
-		n := note{Call: load, Key: fmt.Sprint(prefix, ".", i), Due: time.Now().Add(20 * time.Millisecond), N: loadSize}
+		n := note{Call: load, Key: fmt.Sprint(prefix, ".", i), Due: time.Now().Add(20 * time.Millisecond), N: max(boltLoad, postgresLoad)}
 		objects := make([]object, n.N)
 		for j := range objects {
 			objects[j] = object{Key: loadedKey(n.Key, j), Policy: retention.Absolute(n.Due)}
@@ -55,6 +48,22 @@ func (l *ledger) loadFault(key string) string {
 	return ""
 }
 
+// paths returns those that workers have noted.
+func (l *ledger) paths() (paths []string) {
+	for _, n := range l.matching(func(n note) bool { return n.What == reachedPath }) {
+		paths = append(paths, n.Key)
+	}
+	return modelSet(paths)
+}
+
+func (l *ledger) reachedLoadPaths(at *site) bool {
+	has := func(p fastPath) bool { return slices.Contains(l.paths(), string(p)) }
+	if at.URL == "" {
+		return has(packedPages)
+	}
+	return has(deferredPuts) && (has(copiedRows) || has(alikeRows)) && has(overlapped)
+}
+
 func TestKillLeavesALoadWholeOrAbsent(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts real processes")
@@ -63,7 +72,11 @@ func TestKillLeavesALoadWholeOrAbsent(t *testing.T) {
 	onEachStore(t, func(t *testing.T, at *site) {
 		prepareForKills(t, at)
 		l, rng := newLedger(), rand.New(rand.NewPCG(1, 2))
-		for i := range orSoak(effort.Pick(1, 1, 6), 30) {
+		kills := orSoak(effort.Pick(1, 1, 6), 30)
+		for i := 0; i < kills || !l.reachedLoadPaths(at); i++ {
+			if i == kills+20 { // any one worker may be killed before it has come so far
+				t.Fatalf("the workers have reached only these paths: %q", l.paths())
+			}
 			// The kill comes at any point of a load, if that takes as long as the one before.
 			p, last := startUntil(t, l, workerOrders{Address: at.address, Number: uint64(1 + i), Loads: true}, 1+rng.IntN(2), ended)
 			started := l.matching(func(n note) bool { return n.Key == last.Key && n.What == tried })[0]

@@ -41,6 +41,8 @@ type site struct {
 	t    testing.TB
 	file *bolt.Store
 	pool *pgxpool.Pool
+
+	reached func(fastPath) // nil unless it is watched
 }
 
 func newSite(t testing.TB, a address) *site {
@@ -79,7 +81,7 @@ func (s *site) reopen() expiry.Store {
 		s.close()
 		s.file, err = bolt.Open(s.Path, bolt.Config{})
 		must(s.t, err)
-		return s.file
+		return s.watched(s.file)
 	}
 	if s.pool == nil {
 		s.pool, err = pgxpool.New(context.Background(), s.URL)
@@ -87,7 +89,7 @@ func (s *site) reopen() expiry.Store {
 	}
 	store, err := postgres.Open(s.t.Context(), s.pool, s.Postgres)
 	must(s.t, err)
-	return store
+	return s.watched(store)
 }
 
 // close makes the calls on the last Store fail.

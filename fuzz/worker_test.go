@@ -40,14 +40,16 @@ func TestWorkerProcess(t *testing.T) {
 	var orders workerOrders
 	must(t, json.Unmarshal([]byte(text), &orders))
 	journal := os.NewFile(3, "journal")
-	batchSize := 1
-	if orders.Loads {
-		batchSize = loadBatch
-	}
-	w := newWorker(t, newSite(t, orders.Address), batchSize, func(n note) {
+	record := func(n note) {
 		n.Worker = orders.Number
 		_ = json.NewEncoder(journal).Encode(n) // one short write, which a pipe keeps whole
-	})
+	}
+	at, batchSize := newSite(t, orders.Address), 1
+	if orders.Loads {
+		batchSize = loadBatch
+		at.watch(func(p fastPath) { record(note{What: reachedPath, Key: string(p)}) })
+	}
+	w := newWorker(t, at, batchSize, record)
 	go func() { _ = w.e.Run(context.Background()) }()
 	if orders.Loads {
 		go w.load(fmt.Sprint(orders.Number))
