@@ -173,6 +173,18 @@ func TestALoadOfMostlyNewKeysKeepsWhatTheOthersHave(t *testing.T) {
 	}
 }
 
+// Otherwise the load would write over a Hold that came after it had read the object.
+func TestALoadLocksTheKeysThatItFindsPresent(t *testing.T) {
+	s, keys := openStore(t, Config{}), descending(40)
+	e := newEngine(t, s, engineConfig{})
+	put(t, e, inAnHour, append([]string{"other"}, keys[30:33]...)...)
+	must(t, loadAll(t, e, keys, func() {
+		if n := s.count(t, "(SELECT FROM {schema}.lapse_records FOR UPDATE SKIP LOCKED) AS free"); n != 1 {
+			t.Errorf("%d rows are not locked, want only the one that is no part of the load", n)
+		}
+	}))
+}
+
 func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
 	s, down := openStore(t, Config{}), descending(keysToSearch+20)
 	for order, keys := range [][]string{down, slices.Sorted(slices.Values(down))} {
