@@ -33,7 +33,7 @@ const (
 	tuneOwn = `SELECT` + ourSettings + `, set_config('idle_in_transaction_session_timeout', $2::text, true),
 		set_config('enable_nestloop', 'on', true)`
 
-	// A guess waits for no lock: see shortestLockWait.
+	// A guess waits for no lock. An insert has no SKIP LOCKED, so the shortest time-out stands in for it.
 	tuneGuess = tuneOwn + `, set_config('lock_timeout', '1', true)`
 
 	// OFFSET keeps the subquery apart, so that it runs first.
@@ -84,9 +84,6 @@ func (s *session) takeBatch() *pgx.Batch {
 func milliseconds(d time.Duration) string {
 	return strconv.FormatInt(min(max(d.Milliseconds(), 1), math.MaxInt32), 10)
 }
-
-// shortestLockWait stands in for SKIP LOCKED, which an insert does not have.
-const shortestLockWait = time.Millisecond
 
 // lateLockWait bounds each wait for a lock after an update's first round trip. Such
 // waits are out of order, and may be part of a commit, which no context interrupts.
