@@ -15,6 +15,7 @@ const minLoad = 500
 func (s *source) insertRecords(all []*record.Record) error {
 	// An insert waits for others of its key, so these go in order, as locks do. A load would be a sixth
 	// quicker in the order of its generations, but a deadlock with it could fail a caller's transaction.
+	// Nor can it try that order under a short time-out, which also ends the waits to extend the table.
 	slices.SortFunc(all, func(a, b *record.Record) int { return cmp.Compare(a.Key, b.Key) })
 	switch {
 	case s.impatient && len(all) > 0:
