@@ -29,6 +29,7 @@ func (m *PackedMarks) Set(i int, at Instant) {
 }
 
 // Start gives m, which must be empty, the marks of an object that is created at the given time.
+// It names each, since a loop over them would cost a Put about 5%.
 func (m *PackedMarks) Start(at Instant) {
 	low, high := pack(at)
 	halves := [2]uint32{uint32(low), uint32(low >> 32)}
