@@ -34,6 +34,7 @@ const (
 	deferredPuts fastPath = "deferred Puts"
 	copiedRows   fastPath = "a load by COPY"
 	alikeRows    fastPath = "a load of rows that are alike"
+	unsortedRows fastPath = "a load that tries the order of time"
 	packedPages  fastPath = "a load that packs bolt's pages"
 	overlapped   fastPath = "overlapped settling"
 	guessedPut   fastPath = "a Put on a guess"
@@ -169,6 +170,8 @@ type pathTracer struct {
 func (p pathTracer) TraceBatchQuery(_ context.Context, _ *pgx.Conn, q pgx.TraceBatchQueryData) {
 	checksGuess := strings.Contains(q.SQL, "clock_timestamp() - $")
 	switch {
+	case q.SQL == "SAVEPOINT lapse_load":
+		p.reached(unsortedRows)
 	case q.Err != nil || q.CommandTag.RowsAffected() == 0: // as after a wrong guess
 	case checksGuess && q.CommandTag.Update():
 		p.reached(guessedTouch)
@@ -204,6 +207,7 @@ type loadSite struct {
 	seen  *sightings
 	size  int
 	far   bool
+	down  bool // its keys descend
 	paths []fastPath
 }
 
@@ -229,13 +233,28 @@ func farLoadSite(t *testing.T) loadSite {
 	return s
 }
 
-var postgresLoadSites = map[string]func(*testing.T) loadSite{"near": nearLoadSite, "far": farLoadSite}
+// unsorted returns sites like those of open, for loads whose keys are not in order. They must also reach paths.
+func unsorted(open func(*testing.T) loadSite, paths ...fastPath) func(*testing.T) loadSite {
+	return func(t *testing.T) loadSite {
+		s := open(t)
+		s.down, s.paths = true, append(paths, unsortedRows)
+		return s
+	}
+}
+
+var postgresLoadSites = map[string]func(*testing.T) loadSite{
+	"near": nearLoadSite, "near and unsorted": unsorted(nearLoadSite),
+	"far": farLoadSite, "far and unsorted": unsorted(farLoadSite, alikeRows),
+}
 
 // member returns the key of object i of a load, and how many units of time it is to outlive the
 // first. On a busy machine any server seems far, so only rows that differ are sure to go by COPY.
 func (s loadSite) member(i int) (key string, longer int) {
 	if !s.far && i%8 == 1 {
 		longer = 1
+	}
+	if s.down {
+		i = s.size - i
 	}
 	return fmt.Sprintf("load/%04d", i), longer
 }

@@ -25,6 +25,9 @@ func (w *worker) load(prefix string) {
 			objects[j] = object{Key: loadedKey(n.Key, j), Policy: retention.Absolute(n.Due)}
 		}
 		objects[i%n.N].Value = failsOnce
+		if i%2 == 1 {
+			slices.Reverse(objects)
+		}
 		w.call(n, func(ctx context.Context) error { return putAll(ctx, w.e, objects) })
 	}
 }
@@ -61,7 +64,7 @@ func (l *ledger) reachedLoadPaths(at *site) bool {
 	if at.URL == "" {
 		return has(packedPages)
 	}
-	return has(deferredPuts) && (has(copiedRows) || has(alikeRows)) && has(overlapped)
+	return has(deferredPuts) && has(unsortedRows) && (has(copiedRows) || has(alikeRows)) && has(overlapped)
 }
 
 func TestKillLeavesALoadWholeOrAbsent(t *testing.T) {
