@@ -34,7 +34,6 @@ const (
 	deferredPuts fastPath = "deferred Puts"
 	copiedRows   fastPath = "a load by COPY"
 	alikeRows    fastPath = "a load of rows that are alike"
-	unsortedRows fastPath = "a load that tries the order of time"
 	packedPages  fastPath = "a load that packs bolt's pages"
 	overlapped   fastPath = "overlapped settling"
 	guessedPut   fastPath = "a Put on a guess"
@@ -170,14 +169,14 @@ type pathTracer struct {
 func (p pathTracer) TraceBatchQuery(_ context.Context, _ *pgx.Conn, q pgx.TraceBatchQueryData) {
 	checksGuess := strings.Contains(q.SQL, "clock_timestamp() - $")
 	switch {
-	case q.SQL == "SAVEPOINT lapse_load":
-		p.reached(unsortedRows)
+	case q.Err == nil && strings.Contains(q.SQL, "AS k WHERE (SELECT true"): // which of the keys of those Puts are present
+		p.reached(deferredPuts)
 	case q.Err != nil || q.CommandTag.RowsAffected() == 0: // as after a wrong guess
 	case checksGuess && q.CommandTag.Update():
 		p.reached(guessedTouch)
 	case checksGuess:
 		p.reached(guessedPut)
-	case strings.Contains(q.SQL, "key BETWEEN $"): // for all the keys of those Puts at once
+	case strings.Contains(q.SQL, "key BETWEEN $"): // whether any is, if they are in order
 		p.reached(deferredPuts)
 	}
 }
@@ -233,18 +232,18 @@ func farLoadSite(t *testing.T) loadSite {
 	return s
 }
 
-// unsorted returns sites like those of open, for loads whose keys are not in order. They must also reach paths.
-func unsorted(open func(*testing.T) loadSite, paths ...fastPath) func(*testing.T) loadSite {
+// unsorted returns sites like those of open, for loads whose keys are not in order.
+func unsorted(open func(*testing.T) loadSite) func(*testing.T) loadSite {
 	return func(t *testing.T) loadSite {
 		s := open(t)
-		s.down, s.paths = true, append(paths, unsortedRows)
+		s.down = true
 		return s
 	}
 }
 
 var postgresLoadSites = map[string]func(*testing.T) loadSite{
 	"near": nearLoadSite, "near and unsorted": unsorted(nearLoadSite),
-	"far": farLoadSite, "far and unsorted": unsorted(farLoadSite, alikeRows),
+	"far": farLoadSite, "far and unsorted": unsorted(farLoadSite),
 }
 
 // member returns the key of object i of a load, and how many units of time it is to outlive the

@@ -51,13 +51,13 @@ func TestALoadStoresTheSameRowsOnAFarServerAsOnANearOne(t *testing.T) {
 		{40, func(i int, o *object) { o.Value, o.Holds = strings.Repeat("v", 10*i), []string{fmt.Sprint(i)} }},
 		{40, func(i int, o *object) { o.Value, o.Holds = strings.Repeat("v", i*i), []string{fmt.Sprint(i)} }},
 		{40, func(i int, o *object) { o.Key, o.Value = "\x00\xff'"+o.Key, fmt.Sprint(i%10) }},
-		{minLoad, func(i int, o *object) { o.Policy = retention.Absolute(epoch.Add(2*time.Hour + time.Duration(i))) }},
+		{minLoad, func(i int, o *object) { o.Policy = retention.Absolute(epoch.Add(time.Duration(i))) }},
 	}
 	var all []object
 	for place, run := range runs {
 		for i := range run.n {
-			// A load is sorted by wake-up, so that keeps a run together.
-			o := object{Key: fmt.Sprint(len(all) * 7919 % 10007), Policy: retention.Relative(time.Hour + time.Duration(place))}
+			// A load is sorted by key, so the prefix keeps a run together.
+			o := object{Key: fmt.Sprint(place, "/", len(all)*7919%10007), Policy: inAnHour}
 			run.edit(i, &o)
 			all = append(all, o)
 		}
@@ -117,140 +117,17 @@ func (s *Store) pauseAt(t *testing.T, key string, pause time.Duration) {
 		pause.Seconds(), key))
 }
 
-// watchInserts has the server note the keys that it inserts. The result tells how many of those
-// that were committed came after a lesser one.
-func (s *Store) watchInserts(t *testing.T) (ascents func() int) {
-	s.exec(t, `CREATE TABLE {schema}.seen (n serial, key bytea, wait interval DEFAULT current_setting('lock_timeout')::interval);
-		CREATE FUNCTION {schema}.see() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO {schema}.seen (key) VALUES (NEW.key); RETURN NEW; END';
-		CREATE TRIGGER see BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW EXECUTE FUNCTION {schema}.see()`)
-	return func() int {
-		return s.count(t, `(SELECT key > lag(key) OVER (ORDER BY n) AS ascends FROM {schema}.seen) AS steps WHERE ascends`)
-	}
-}
-
-// writesThatWouldWait tells how many of those had the given time-out for a lock.
-func (s *Store) writesThatWouldWait(t *testing.T, d time.Duration) int {
-	return s.count(t, `{schema}.seen WHERE wait = interval '`+milliseconds(d)+` ms'`)
-}
-
-func TestALoadThatMeetsNoLockInsertsInOrderOfTime(t *testing.T) {
+func TestALoadInsertsInTheOrderOfItsKeysAndSoDeadlocksWithNobody(t *testing.T) {
 	for _, far := range []bool{false, true} {
-		s := openStore(t, Config{})
+		s, keys := openStore(t, Config{}), descending(minLoad)
 		e, b := newEngineAndBackend(t, s, engineConfig{})
-		ascents, all := s.watchInserts(t), plainObjects(descending(minLoad+1))
-		all[0].Policy = retention.Relative(2 * time.Hour) // so the greatest key comes last
-		must(t, b.loadFrom(t.Context(), far, e, all))
-		if n := ascents(); n != 1 {
-			t.Errorf("far %v: %d keys came after a lesser one, want 1", far, n)
+		s.exec(t, `CREATE TABLE {schema}.seen (n serial, key bytea);
+			CREATE FUNCTION {schema}.see() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO {schema}.seen (key) VALUES (NEW.key); RETURN NEW; END';
+			CREATE TRIGGER see BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW EXECUTE FUNCTION {schema}.see()`)
+		must(t, loadAll(t, e, keys, func() { b.setFar(far) }))
+		if n := s.count(t, `(SELECT key > lag(key) OVER (ORDER BY n) AS ascends FROM {schema}.seen) AS steps WHERE ascends`); n != len(keys)-1 {
+			t.Errorf("far %v: %d of %d keys came after a lesser one", far, n, len(keys))
 		}
-	}
-}
-
-func TestWhatFollowsTheInsertsOfALoadHasTheUsualTimeOut(t *testing.T) {
-	s, keys := openStore(t, Config{}), descending(minLoad+1)
-	e := newEngine(t, s, engineConfig{})
-	put(t, e, inAnHour, keys[minLoad])
-	s.watchInserts(t)
-	s.exec(t, `CREATE TRIGGER see_update AFTER UPDATE ON {schema}.lapse_records FOR EACH ROW EXECUTE FUNCTION {schema}.see()`)
-	must(t, loadAll(t, e, keys, func() {}))
-	if tried, usual := s.writesThatWouldWait(t, unsortedLockWait), s.writesThatWouldWait(t, lateLockWait); tried != minLoad || usual == 0 {
-		t.Errorf("%d writes had the short time-out and %d the usual one, want %d and the update", tried, usual, minLoad)
-	}
-}
-
-func TestAVeryLargeLoadOrOneInACallersTransactionInsertsInOrderOfKey(t *testing.T) {
-	for _, n := range []int{minLoad, maxUnsorted + 1} {
-		s, ctx, commit := openStore(t, Config{}), t.Context(), func(context.Context) error { return nil }
-		e, b := newEngineAndBackend(t, s, engineConfig{})
-		ascents := s.watchInserts(t)
-		if n == minLoad {
-			inTx, tx := beginTx(t, s, pgx.ReadCommitted)
-			ctx, commit = inTx, tx.Commit
-		}
-		must(t, b.loadFrom(ctx, false, e, plainObjects(descending(n))))
-		must(t, commit(t.Context()))
-		if got := ascents(); got != n-1 {
-			t.Errorf("%d of %d keys came after a lesser one", got, n)
-		}
-	}
-}
-
-// The application takes its keys in order. The load has the second of them when it meets the first.
-func TestALoadThatMeetsALockGivesUpItsRowsAndWaitsInOrderOfKey(t *testing.T) {
-	for _, far := range []bool{false, true} {
-		s, keys := openStore(t, Config{}), descending(2*maxAlike+1) // to a far server, the last is sent on its own
-		e, b := newEngineAndBackend(t, s, engineConfig{})
-		ascents, runs := s.watchInserts(t), 0
-		inTx, tx := beginTx(t, s, pgx.ReadCommitted)
-		must(t, e.Put(inTx, object{Key: keys[len(keys)-1], Policy: inAnHour}))
-		answer := make(chan error, 1)
-		go func() {
-			answer <- loadAll(t, e, keys, func() {
-				runs++
-				b.setFar(far)
-			})
-		}()
-		eventually(t, "the load to wait in earnest", func() bool {
-			return s.count(t, `pg_locks AS waiting JOIN pg_locks AS held USING (pid)
-				WHERE waiting.waitstart < clock_timestamp() - interval '`+milliseconds(2*unsortedLockWait)+` ms'
-				AND held.relation = '{schema}.lapse_records'::regclass`) > 0
-		})
-		must(t, e.Put(inTx, object{Key: keys[0], Policy: inAnHour}))
-		must(t, tx.Rollback(t.Context()))
-		must(t, receive(t, "the answer", answer))
-		// On a busy machine the second wait may time out too, and then the load begins anew.
-		if n := ascents(); n != len(keys)-1 && runs == 1 {
-			t.Errorf("far %v: after %d runs, %d of %d keys came after a lesser one", far, runs, n, len(keys))
-		}
-	}
-}
-
-func TestALoadWhoseTryTimesOutInsertsInOrderOfKeyWithoutAnotherRun(t *testing.T) {
-	for i := range 4 {
-		far, condition := i%2 == 1, []string{"lock_not_available", "query_canceled"}[i/2]
-		s, keys, runs := openStore(t, Config{}), descending(minLoad), 0
-		e, b := newEngineAndBackend(t, s, engineConfig{})
-		ascents := s.watchInserts(t)
-		s.exec(t, `CREATE SEQUENCE {schema}.inserts;
-			CREATE FUNCTION {schema}.cancel() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-				IF nextval('{schema}.inserts') = 250 THEN RAISE `+condition+`; END IF;
-				RETURN NEW;
-			END $$;
-			CREATE TRIGGER cancel BEFORE INSERT ON {schema}.lapse_records FOR EACH ROW EXECUTE FUNCTION {schema}.cancel()`)
-		must(t, loadAll(t, e, keys, func() {
-			runs++
-			b.setFar(far)
-		}))
-		if n := ascents(); n != len(keys)-1 || runs != 1 {
-			t.Errorf("far %v, %s: after %d runs, %d of %d keys came after a lesser one", far, condition, runs, n, len(keys))
-		}
-		if n := s.writesThatWouldWait(t, lateLockWait); n != len(keys) {
-			t.Errorf("far %v, %s: only %d inserts had the usual time-out", far, condition, n)
-		}
-	}
-}
-
-// Untrack of a damaged record is sent ahead of the inserts.
-func TestALoadRunsAgainIfAWaitBeforeItsInsertsTimesOut(t *testing.T) {
-	s, ctx, runs := openStore(t, Config{}), t.Context(), 0
-	e := newEngine(t, s, engineConfig{})
-	put(t, e, inAnHour, "damaged")
-	s.exec(t, `UPDATE {schema}.lapse_records SET record = '\x01ff'`)
-	_, blocker := beginTx(t, s, pgx.ReadCommitted)
-	_, err := blocker.Exec(ctx, s.schema.expand(`LOCK {schema}.lapse_edges IN SHARE MODE`))
-	must(t, err)
-	must(t, e.Update(ctx, func(tx *engineTx) error {
-		if runs++; runs == 2 {
-			must(t, blocker.Rollback(ctx))
-		}
-		err := tx.Untrack("damaged")
-		for _, o := range plainObjects(descending(minLoad)) {
-			err = errors.Join(err, tx.Put(o))
-		}
-		return err
-	}))
-	if n := s.count(t, "{schema}.lapse_records"); n != minLoad || runs != 2 {
-		t.Errorf("%d rows after %d runs, want %d after 2", n, runs, minLoad)
 	}
 }
 
