@@ -79,7 +79,7 @@ func (tx *Tx[V]) Now() time.Time { return tx.now.Time() }
 // Put is [Engine.Put] within the transaction. Its edges are checked when the
 // transaction commits, so it may name an object that a later Put creates.
 //
-// On PostgreSQL, a long run of Puts is sent in batches. If one of those is refused,
+// On PostgreSQL, Puts after the second in a row are sent in batches. If one of those is refused,
 // fn runs again, and that Put then returns its error.
 func (tx *Tx[V]) Put(o Object[V]) error {
 	return tx.use("put", o.Key, func(t *engine.Tx) error {

@@ -13,7 +13,7 @@ import (
 
 // Where each read is a round trip, an Update that loads many objects would spend nearly
 // all its time waiting. But all that its function learns from a Put is whether that was
-// refused, which is rare. So a long run of Puts is deferred, and their records are
+// refused, which is rare. So a run of Puts is deferred, and their records are
 // fetched in one go. If one is refused after all, the function has been misled: nothing
 // is committed, and it runs again with no Put deferred.
 //
@@ -23,9 +23,9 @@ import (
 // the first run had made by then too.
 
 const (
-	// promptPuts is how many Puts in a row are not deferred, so that a small Update
-	// need never run twice for this.
-	promptPuts = 8
+	// promptPuts is how many Puts in a row are not deferred, so that the smallest Updates
+	// never run twice for this. They also show the store whether the keys are new.
+	promptPuts = 2
 
 	// Deferred Puts are applied when there are this many, or the first is this old: a
 	// server that hears nothing for long takes the process for frozen.

@@ -47,6 +47,41 @@ func TestAnUpdateOfManyPutsTakesFewRoundTripsAndKeepsTheirOrder(t *testing.T) {
 	}
 }
 
+func TestAFewPutsInARowShareARoundTrip(t *testing.T) {
+	w, keys := new(wire), descending(minSearch+1)
+	slices.Sort(keys)
+	s := openStore(t, Config{}, connections(1), w.install)
+	var trips int64
+	for round := range 2 { // the first prepares the statements
+		e, b := newEngineAndBackend(t, s, engineConfig{Name: fmt.Sprint(round)})
+		put(t, e, inAnHour, keys[5])
+		trips = w.trips(t, func() error { return b.loadFrom(t.Context(), false, e, plainObjects(keys)) })
+	}
+	if trips != 5 {
+		t.Errorf("it took %d round trips, want one to begin, one each for the first two Puts, one for the rest, and one to commit", trips)
+	}
+}
+
+func TestOnlyTheFirstTwoPutsInARowLearnOfARefusalAtOnce(t *testing.T) {
+	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(3)
+	for refused, wantRuns := range []int{1, 1, 2} {
+		runs := 0
+		err := e.Update(t.Context(), func(tx *engineTx) (err error) {
+			runs++
+			for i, o := range plainObjects(keys) {
+				if i == refused {
+					o.Class = "undefined"
+				}
+				err = errors.Join(err, tx.Put(o))
+			}
+			return err
+		})
+		if !errors.Is(err, expiry.ErrNotFound) || runs != wantRuns {
+			t.Errorf("with Put %d refused it ran %d times and returned %v, want %d times and the refusal", refused, runs, err, wantRuns)
+		}
+	}
+}
+
 func TestADeferredPutKeepsWhatItWasGivenAndLaterCallsSeeIt(t *testing.T) {
 	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(20)
 	must(t, e.Update(t.Context(), func(tx *engineTx) error {
@@ -188,7 +223,7 @@ func TestALoadLocksTheKeysThatItFindsPresent(t *testing.T) {
 func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
 	s, down := openStore(t, Config{}), descending(keysToSearch+20)
 	for order, keys := range [][]string{down, slices.Sorted(slices.Values(down))} {
-		for _, taken := range []string{keys[8], keys[20], keys[len(keys)-1]} { // the first eight are not deferred
+		for _, taken := range []string{keys[2], keys[20], keys[len(keys)-1]} { // the first two are not deferred
 			e := newEngine(t, s, engineConfig{Name: fmt.Sprint(order, taken)})
 			must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}}))
 			runs := 0
