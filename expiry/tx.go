@@ -79,8 +79,9 @@ func (tx *Tx[V]) Now() time.Time { return tx.now.Time() }
 // Put is [Engine.Put] within the transaction. Its edges are checked when the
 // transaction commits, so it may name an object that a later Put creates.
 //
-// On PostgreSQL, Puts after the second in a row are sent in batches. If one of those is refused,
-// fn runs again, and that Put then returns its error.
+// On PostgreSQL, Puts after the eighth in a row are sent in batches, and return nil meanwhile.
+// If one of those is refused, fn runs again, even after a panic, and that Put then returns its
+// error. So fn must not take its input from a stream, which a second run would find spent.
 func (tx *Tx[V]) Put(o Object[V]) error {
 	return tx.use("put", o.Key, func(t *engine.Tx) error {
 		var declared rules.Object

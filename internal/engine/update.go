@@ -13,9 +13,10 @@ import (
 
 // Where each read is a round trip, an Update that loads many objects would spend nearly
 // all its time waiting. But all that its function learns from a Put is whether that was
-// refused, which is rare. So a run of Puts is deferred, and their records are
-// fetched in one go. If one is refused after all, the function has been misled: nothing
-// is committed, and it runs again with no Put deferred.
+// refused, which is rare. So a long run of Puts is deferred, and their records are
+// fetched in one go. If one is refused after all, the function has been misled. Its
+// other calls still get true answers, but however it ends, nothing is committed, and it runs
+// again with no Put deferred.
 //
 // A function that reads its input from a stream has spent it by then, and its second run
 // would succeed without it. So the refusal stands if that run neither names the refused key
@@ -23,9 +24,10 @@ import (
 // the first run had made by then too.
 
 const (
-	// promptPuts is how many Puts in a row are not deferred, so that the smallest Updates
-	// never run twice for this. They also show the store whether the keys are new.
-	promptPuts = 2
+	// promptPuts is how many Puts in a row are not deferred, so that a small Update
+	// need never run twice for this. With fewer, a load from afar would be up to a tenth
+	// quicker, but programs that check each refusal of a few Puts would break.
+	promptPuts = 8
 
 	// Deferred Puts are applied when there are this many, or the first is this old: a
 	// server that hears nothing for long takes the process for frozen.
@@ -60,10 +62,7 @@ func (e *Engine) Update(ctx context.Context, fn func(*Tx) error) error {
 	run := func(h driver.Hint, defers bool, owed *refusedPut) error {
 		return e.update(ctx, h, func(t *rules.Tx) error {
 			*tx = Tx{rules: t, defers: defers, owed: owed}
-			answer := fn(tx)
-			if err := tx.catchUp(); err != nil { // even an error of fn may rest on a Put
-				return err
-			}
+			answer := tx.run(fn)
 			if answer == nil && tx.owed != nil {
 				return fmt.Errorf("put %q, which fn did not repeat when it ran again: %w", tx.owed.key, tx.owed.err)
 			}
@@ -75,6 +74,18 @@ func (e *Engine) Update(ctx context.Context, fn func(*Tx) error) error {
 		err = run(driver.Hint{Slow: true, Creates: true, Keys: tx.keys}, false, tx.misled)
 	}
 	return err
+}
+
+// run returns what fn does, or else errMisled. Even an error or a panic may rest on a Put.
+func (tx *Tx) run(fn func(*Tx) error) (answer error) {
+	defer func() {
+		tx.catchUp()
+		if tx.misled != nil && tx.rules.Err() == nil { // a failure of the store ends the run anyway, and hides no panic
+			_ = recover()
+			answer = errMisled
+		}
+	}()
+	return fn(tx)
 }
 
 // Now returns the time of the transaction.
@@ -95,16 +106,14 @@ func (tx *Tx) Put(o *rules.Object) error {
 	}
 	tx.deferred = append(tx.deferred, o.Clone())
 	if len(tx.deferred) == maxDeferred || time.Since(tx.since) >= maxDeferment {
-		_ = tx.catchUp() // a failure sticks, and is not this Put's to report
+		tx.catchUp()
 	}
 	return nil
 }
 
 // Do makes any other call.
 func (tx *Tx) Do(call func(*rules.Tx) error) error {
-	if err := tx.catchUp(); err != nil {
-		return err
-	}
+	tx.catchUp()
 	tx.inARow = 0
 	tx.others++
 	if tx.owed != nil && tx.others <= tx.owed.others {
@@ -114,23 +123,16 @@ func (tx *Tx) Do(call func(*rules.Tx) error) error {
 }
 
 // catchUp applies the deferred Puts.
-func (tx *Tx) catchUp() error {
-	first := len(tx.keys)
-	for i := range tx.deferred {
-		o := &tx.deferred[i]
-		tx.keys = o.AppendTargets(append(tx.keys, o.Key))
+func (tx *Tx) catchUp() {
+	puts, first := tx.deferred, len(tx.keys)
+	tx.deferred = puts[:0]
+	for i := range puts {
+		tx.keys = puts[i].AppendTargets(append(tx.keys, puts[i].Key))
 	}
-	if len(tx.deferred) > 0 && tx.misled == nil {
-		tx.rules.Prefetch(tx.keys[first:])
-	}
-	for i := 0; i < len(tx.deferred) && tx.misled == nil; i++ {
-		if err := tx.rules.Put(&tx.deferred[i]); err != nil {
-			tx.misled = &refusedPut{tx.deferred[i].Key, err, tx.others}
+	tx.rules.Prefetch(tx.keys[first:])
+	for i := range puts {
+		if err := tx.rules.Put(&puts[i]); err != nil && tx.misled == nil {
+			tx.misled = &refusedPut{puts[i].Key, err, tx.others}
 		}
 	}
-	tx.deferred = tx.deferred[:0]
-	if tx.misled != nil {
-		return errMisled
-	}
-	return nil
 }

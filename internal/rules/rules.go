@@ -75,6 +75,9 @@ func (rs *Rules) Begin(ctx context.Context, store *driver.Tx) Tx {
 // Now returns the time of the transaction.
 func (t *Tx) Now() record.Instant { return t.now }
 
+// Err returns the store's first error, after which nothing is committed.
+func (t *Tx) Err() error { return t.store.Err() }
+
 // Prefetch fetches, in one go, the records that calls are about to read.
 func (t *Tx) Prefetch(keys []string) { t.store.PrefetchRecords(keys) }
 

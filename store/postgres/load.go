@@ -12,11 +12,8 @@ import "slices"
 // next are on their way.
 const keysToSearch = 1024
 
-// minSearch is how many keys are worth the round trips that a search may add.
-const minSearch = 8
-
-// seemsToLoad reports whether the transaction may create objects, and has found half its keys absent, or more.
-func (s *source) seemsToLoad() bool { return s.creates && 2*len(s.absent) >= len(s.rows) }
+// seemsToLoad reports whether the transaction may create objects, and has found most keys absent.
+func (s *source) seemsToLoad() bool { return s.creates && len(s.absent) > len(s.rows)/2 }
 
 // fetchMostlyAbsent is PrefetchRecords for a load.
 func (s *source) fetchMostlyAbsent(keys []string) error {

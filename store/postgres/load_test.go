@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,24 +48,9 @@ func TestAnUpdateOfManyPutsTakesFewRoundTripsAndKeepsTheirOrder(t *testing.T) {
 	}
 }
 
-func TestAFewPutsInARowShareARoundTrip(t *testing.T) {
-	w, keys := new(wire), descending(minSearch+1)
-	slices.Sort(keys)
-	s := openStore(t, Config{}, connections(1), w.install)
-	var trips int64
-	for round := range 2 { // the first prepares the statements
-		e, b := newEngineAndBackend(t, s, engineConfig{Name: fmt.Sprint(round)})
-		put(t, e, inAnHour, keys[5])
-		trips = w.trips(t, func() error { return b.loadFrom(t.Context(), false, e, plainObjects(keys)) })
-	}
-	if trips != 5 {
-		t.Errorf("it took %d round trips, want one to begin, one each for the first two Puts, one for the rest, and one to commit", trips)
-	}
-}
-
-func TestOnlyTheFirstTwoPutsInARowLearnOfARefusalAtOnce(t *testing.T) {
-	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(3)
-	for refused, wantRuns := range []int{1, 1, 2} {
+func TestOnlyTheFirstEightPutsInARowLearnOfARefusalAtOnce(t *testing.T) {
+	e, keys := newEngine(t, openStore(t, Config{}), engineConfig{}), descending(9)
+	for refused, wantRuns := range map[int]int{0: 1, 7: 1, 8: 2} {
 		runs := 0
 		err := e.Update(t.Context(), func(tx *engineTx) (err error) {
 			runs++
@@ -80,6 +66,63 @@ func TestOnlyTheFirstTwoPutsInARowLearnOfARefusalAtOnce(t *testing.T) {
 			t.Errorf("with Put %d refused it ran %d times and returned %v, want %d times and the refusal", refused, runs, err, wantRuns)
 		}
 	}
+}
+
+func TestCallsAfterADeferredPutThatIsRefusedGetTrueAnswers(t *testing.T) {
+	e, all := newEngine(t, openStore(t, Config{}), engineConfig{}), plainObjects(append(descending(8), "refused", "c"))
+	all[8].Class = "undefined"
+	must(t, e.Update(t.Context(), func(tx *engineTx) error {
+		for _, o := range all {
+			_ = tx.Put(o)
+		}
+		_, err := tx.Get("refused")
+		wantErr(t, err, expiry.ErrNotFound)
+		must(t, tx.Hold("c", "legal"))
+		return nil
+	}))
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{Hold: "legal"}), "c")
+}
+
+func TestAPanicEndsAnUpdateOnlyIfNoDeferredPutHasMisledIt(t *testing.T) {
+	e, all := newEngine(t, openStore(t, Config{}), engineConfig{}), plainObjects(descending(9))
+	update := func(lastClass string) (panicked any, err error) {
+		defer func() { panicked = recover() }()
+		all[8].Class = lastClass
+		return nil, e.Update(t.Context(), func(tx *engineTx) (err error) {
+			for _, o := range all {
+				err = tx.Put(o)
+			}
+			if err == nil {
+				panic("the last was accepted")
+			}
+			return nil
+		})
+	}
+	if panicked, err := update(""); panicked != "the last was accepted" {
+		t.Errorf("it returned %v and panicked with %v, want the panic of its function", err, panicked)
+	}
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{}))
+	if panicked, err := update("undefined"); err != nil || panicked != nil {
+		t.Errorf("it returned %v and panicked with %v, want neither", err, panicked)
+	}
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{}), descending(9)[:8]...)
+}
+
+func TestAFailureOfTheStoreInDeferredPutsHidesNoPanic(t *testing.T) {
+	e := newEngine(t, openStore(t, Config{}), engineConfig{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer func() {
+		if panicked := recover(); panicked != "its own" {
+			t.Errorf("it panicked with %v, want the panic of its function", panicked)
+		}
+	}()
+	_ = e.Update(ctx, func(tx *engineTx) error {
+		for _, o := range plainObjects(descending(9)) {
+			must(t, tx.Put(o))
+		}
+		cancel()
+		panic("its own")
+	})
 }
 
 func TestADeferredPutKeepsWhatItWasGivenAndLaterCallsSeeIt(t *testing.T) {
@@ -223,7 +266,7 @@ func TestALoadLocksTheKeysThatItFindsPresent(t *testing.T) {
 func TestALoadFindsAKeyThatIsPresentAtEitherEndOfABatchOrWithin(t *testing.T) {
 	s, down := openStore(t, Config{}), descending(keysToSearch+20)
 	for order, keys := range [][]string{down, slices.Sorted(slices.Values(down))} {
-		for _, taken := range []string{keys[2], keys[20], keys[len(keys)-1]} { // the first two are not deferred
+		for _, taken := range []string{keys[8], keys[20], keys[len(keys)-1]} { // the first eight are not deferred
 			e := newEngine(t, s, engineConfig{Name: fmt.Sprint(order, taken)})
 			must(t, e.Put(t.Context(), object{Key: taken, Policy: inAnHour, Holds: []string{"first"}}))
 			runs := 0

@@ -149,7 +149,7 @@ func (s *source) PrefetchRecords(keys []string) error {
 	if s.impatient {
 		return s.fetchMissing(&s.sql.tryLockSmall, keys...)
 	}
-	if len(keys) >= minSearch && s.seemsToLoad() {
+	if s.seemsToLoad() {
 		return s.fetchMostlyAbsent(keys)
 	}
 	return s.fetchMissing(s.lateRead, keys...)
