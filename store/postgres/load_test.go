@@ -105,7 +105,7 @@ func TestAPanicEndsAnUpdateOnlyIfNoDeferredPutHasMisledIt(t *testing.T) {
 	if panicked, err := update("undefined"); err != nil || panicked != nil {
 		t.Errorf("it returned %v and panicked with %v, want neither", err, panicked)
 	}
-	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{}), descending(9)[:8]...)
+	wantKeys(t, listKeys(t.Context(), t, e, expiry.Query{}), slices.Sorted(slices.Values(descending(9)[:8]))...)
 }
 
 func TestAFailureOfTheStoreInDeferredPutsHidesNoPanic(t *testing.T) {
