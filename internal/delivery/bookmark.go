@@ -47,6 +47,8 @@ func (s *step) reasonToPass(r *record.Record, work rules.Work, stage retention.M
 		return handlerRunning
 	case d.repeats.exhausted(r.Key, stage):
 		return repeating
+	case d.putOff.unstarted[r.Key]:
+		return tryLater
 	case s.behind && !r.Ties().OwnerExpired.IsZero():
 		return tryLater // the task may rescue an owner further up
 	case work == rules.OthersStage:

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/lapse/lapse/internal/record"
@@ -18,11 +17,7 @@ var errGoexit = errors.New("the handler called runtime.Goexit")
 // RunDue.
 func (d *dispatcher) work(run context.Context, j *job, done func(*job)) {
 	defer done(j)
-	j.results = slices.Grow(j.results, len(j.events))
-	for i := range j.events {
-		ev := &j.events[i]
-		j.results = append(j.results, rules.Result{Ticket: ev.Ticket, Why: ev.Why, Plain: ev.Plain}) // Unstarted, so far
-	}
+	j.expectResults()
 	if run.Err() != nil {
 		return
 	}

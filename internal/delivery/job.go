@@ -19,6 +19,15 @@ type job struct {
 	firstResult [1]rules.Result
 }
 
+// expectResults gives each event a result, which is Unstarted so far.
+func (j *job) expectResults() {
+	j.results = slices.Grow(j.results, len(j.events))
+	for i := range j.events {
+		ev := &j.events[i]
+		j.results = append(j.results, rules.Result{Ticket: ev.Ticket, Why: ev.Why, Plain: ev.Plain})
+	}
+}
+
 // jobs sorts claimed events into jobs.
 type jobs struct {
 	filling *job   // a batch that has a worker, and room

@@ -7,9 +7,9 @@ import (
 )
 
 // Within a step, this process and a database server take turns, and each waits for the
-// other. With large batches that wastes a third of the time. Claims must be made in order,
-// one step at a time. But the end of a plain object makes nothing else due, so many such
-// results can be settled in a second transaction while the next step claims.
+// other. With large batches that wastes a third of the time. But the end of a plain object
+// makes nothing else due, so many such results can be settled in transactions of their own
+// while the next steps claim.
 
 // minOverlapped is how many results are worth a commit of their own.
 const minOverlapped = 64
@@ -38,8 +38,7 @@ func (r *runner) overlapResults() {
 	if r.awaitOverlap() { // the next step deals with whatever was in the way
 		return
 	}
-	results := r.results[:min(len(r.results), r.traits.StepSize)]
-	if !r.leased() || len(results) < minOverlapped || r.failures > 0 || slices.ContainsFunc(results, mayMakeDue) {
+	if !r.leased() || len(r.results) < minOverlapped || r.failures > 0 || slices.ContainsFunc(r.results, mayMakeDue) {
 		return
 	}
 	if o.helper == nil {
@@ -47,13 +46,15 @@ func (r *runner) overlapResults() {
 		o.helper.leases = r.leases
 	}
 	helper, done := o.helper, make(chan struct{})
-	helper.results, o.done = append(helper.results, results...), done
-	r.results = slices.Delete(r.results, 0, len(results))
+	helper.results, r.results, o.done = r.results, helper.results, done
 	go func() {
 		defer r.loop.Wake()
 		defer close(done)
-		_ = helper.step(r.ctx, false) // after an error its results are left, for a step that reports it
-		helper.announce(helper.last.wake)
+		// After an error its results are left, for a step that reports it.
+		for err := error(nil); err == nil && len(helper.results) > 0; {
+			err = helper.step(r.ctx, false)
+			helper.announce(helper.last.wake)
+		}
 	}()
 }
 

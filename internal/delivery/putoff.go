@@ -32,6 +32,10 @@ type putOff struct {
 	catchUp bool     // a piece of a task
 	locked  []string // the keys that were in the way
 
+	// unstarted has the keys of those results that end a claim of a step that failed. If that claim
+	// was never committed, the next would get the same ticket, and the result would end it instead.
+	unstarted map[string]bool
+
 	retryAt time.Time // in real time; zero: nothing is put off
 	round   int       // how many retries in a row have left something put off
 }
@@ -50,11 +54,21 @@ func (s *step) endPiece() bool {
 func (d *dispatcher) notePutOff() {
 	p, s := &d.putOff, &d.last
 	for _, i := range s.putOff {
-		p.results = append(p.results, d.results[i])
+		p.add(d.results[i])
 	}
 	if len(s.locked) > 0 {
 		p.locked = s.locked
 		p.schedule()
+	}
+}
+
+func (p *putOff) add(res rules.Result) {
+	p.results = append(p.results, res)
+	if res.Outcome == rules.Unstarted {
+		if p.unstarted == nil {
+			p.unstarted = make(map[string]bool)
+		}
+		p.unstarted[res.Key] = true
 	}
 }
 

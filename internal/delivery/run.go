@@ -31,6 +31,7 @@ func (d *Delivery) Run(ctx context.Context) error {
 // whose jobs run on goroutines of their own.
 type runner struct {
 	*dispatcher
+	flights
 	ctx      context.Context
 	stop     func()
 	refused  error // why Run must not go on
@@ -57,8 +58,11 @@ func (r *runner) deliver() time.Time {
 			r.prepareToSleep()
 			return r.onOwnClock(r.last.duty)
 		}
-		err := r.step(r.ctx, true)
+		err := r.stepOrFly()
 		r.startJobsAndLinger()
+		if errors.Is(err, errOutOfTurn) {
+			continue
+		}
 		if err == nil {
 			err = r.runErrand(r.ctx)
 		}
@@ -66,7 +70,7 @@ func (r *runner) deliver() time.Time {
 			r.fail(err)
 			break
 		}
-		r.failures = 0
+		r.failures, r.grounded = 0, r.grounded && !r.last.idle
 		if !r.last.again {
 			r.prepareToSleep()
 			return r.onOwnClock(record.Sooner(r.last.next, r.last.duty))
@@ -169,6 +173,7 @@ func (r *runner) end() {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
+	_ = r.land(0) // the claims of one that has failed are ended below
 	r.closeBatch()
 	r.startJobs(r.workers.add)
 	r.workers.stop()

@@ -14,7 +14,8 @@ import (
 // A transaction may fail, and a store may run its function more than once. So the
 // function of a step changes nothing in the dispatcher. It fills in a step, and only
 // after the commit does the dispatcher take that over. In memory a step neither fails nor
-// runs twice, which lets the rules change plain objects in place.
+// runs twice, which lets the rules change plain objects in place. The one step that is taken
+// over sooner is a flight (flight.go).
 
 // A dispatcher turns due records into jobs, and the results of jobs into changes of
 // records, for one call of Run or RunDue. One goroutine uses it.
@@ -108,26 +109,33 @@ func (d *Delivery) newDispatcher(workers int) *dispatcher {
 
 // step settles results and, if claiming, claims events, in one transaction.
 func (d *dispatcher) step(ctx context.Context, claiming bool) error {
-	began := time.Now()
-	d.stepBegan = began
-	d.results = append(d.results, d.runs.adopt()...)
-	hint := d.prepare(began, claiming)
+	return d.conclude(ctx, d.update(ctx, d.prepare(claiming), d.transact))
+}
 
+// update runs the transaction of a step.
+func (d *Delivery) update(ctx context.Context, hint driver.Hint, fn func(*driver.Tx) error) error {
 	ctx, cancel := d.Bounded(ctx)
 	defer cancel()
-	err := d.backend.Update(ctx, hint, d.transact)
-	clear(d.keys)
-	defer clear(d.last.events)
+	return d.backend.Update(ctx, hint, fn)
+}
+
+// conclude follows up a step whose transaction has ended with err, and returns that.
+func (d *dispatcher) conclude(ctx context.Context, err error) error {
 	if err != nil {
 		d.abandonClaims()
-		return err
+	} else {
+		d.takeOver(ctx)
 	}
-	d.takeOver(ctx, began)
-	return nil
+	clear(d.keys)
+	clear(d.last.events)
+	return err
 }
 
 // prepare sets up the next step, and returns the hint for its transaction.
-func (d *dispatcher) prepare(now time.Time, claiming bool) driver.Hint {
+func (d *dispatcher) prepare(claiming bool) driver.Hint {
+	now := time.Now()
+	d.stepBegan = now
+	d.results = append(d.results, d.runs.adopt()...)
 	hint := driver.Hint{Own: true, Impatient: true, Gate: driver.Shared}
 	d.rules.StepHint(&hint, d.last.now)
 	if d.last.againExclusive {
@@ -217,8 +225,8 @@ func (s *step) settleResults() {
 }
 
 // takeOver applies the step that has committed.
-func (d *dispatcher) takeOver(ctx context.Context, began time.Time) {
-	s := &d.last
+func (d *dispatcher) takeOver(ctx context.Context) {
+	s, began := &d.last, d.stepBegan
 	if d.traits.OwnClock {
 		d.skew.Store(int64(d.cfg.Clock.Now().Sub(s.now.Time())))
 	}

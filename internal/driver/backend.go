@@ -155,6 +155,10 @@ type Hint struct {
 	// that the user's code may hold.
 	Urgent bool
 
+	// After, if set, waits for an earlier transaction to end. A store that runs transactions side
+	// by side calls it between its writes and their commit, and fails with its error.
+	After func() error
+
 	Gate Gate
 }
 

@@ -71,6 +71,7 @@ type session struct {
 	bracket *bracket
 	line    *line
 	batch   *pgx.Batch
+	after   func() error // Hint.After
 	ended   bool
 
 	// conflict is set by a row that shows one. An error from its callback would
@@ -89,7 +90,7 @@ func (b *backend) begin(ctx context.Context, br *bracket, h driver.Hint) (*sessi
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	s := &session{backend: b, ctx: ctx, bracket: br, batch: new(pgx.Batch)}
+	s := &session{backend: b, ctx: ctx, bracket: br, batch: new(pgx.Batch), after: h.After}
 	switch c, ok := ctx.Value(txKey{}).(carried); {
 	case !ok || h.Own:
 		line, err := b.acquire(ctx, h.Urgent)
@@ -150,6 +151,14 @@ func (s *session) commit() error {
 		defer giveUp()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, giveUp) })()
 		ctx = detached
+	}
+	if s.after != nil {
+		if err := s.finish(ctx); err != nil {
+			return err
+		}
+		if err := s.after(); err != nil {
+			return err
+		}
 	}
 	return s.finish(ctx, s.bracket.commit)
 }
