@@ -6,12 +6,12 @@
 //     PostgreSQL another replica puts members beside a revision. OnLoads puts hundreds
 //     of new keys at once, and in the long run does so on a server that is far.
 //   - Linearizable: callers race Run, and one order of the calls must explain every
-//     answer. They also race a load, and batches that are settled beside a step. These
-//     are best run with -race.
+//     answer. They also race a load, batches that are settled beside a step, and steps
+//     that overlap. These are best run with -race.
 //   - StoreFaults: each operation of a store fails in turn. It is refused, rolled
 //     back, or committed and reported as failed. One script has concurrent callers,
-//     whose Puts and Touches share transactions on PostgreSQL. Others aim at a load, and
-//     at overlapped settling.
+//     whose Puts and Touches share transactions on PostgreSQL. Others aim at a load, at
+//     overlapped settling, and at steps that overlap.
 //   - Durable, Restart and Record: what survives a restart, and a damaged record.
 //   - Kill and Replicas: real processes are killed and frozen, also in a load. These need
 //     Unix. In the long run, replicas also meet slow transactions, failovers and mixed

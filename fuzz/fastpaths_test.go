@@ -36,6 +36,7 @@ const (
 	alikeRows    fastPath = "a load of rows that are alike"
 	packedPages  fastPath = "a load that packs bolt's pages"
 	overlapped   fastPath = "overlapped settling"
+	behindFlight fastPath = "a step that begins before the last has committed"
 	guessedPut   fastPath = "a Put on a guess"
 	guessedTouch fastPath = "a Touch on a guess"
 )
@@ -46,6 +47,9 @@ const (
 
 	// loadBatch is a BatchSize whose results PostgreSQL settles beside the next step.
 	loadBatch = 100
+
+	// With flightWorkers for such batches, a backlog of flightLoad on PostgreSQL has two steps in flight.
+	flightWorkers, flightLoad = 16, 1400
 )
 
 // sightings count how often each path has been reached.
@@ -116,6 +120,9 @@ func isStep(h driver.Hint) bool { return h.Own && h.Gate != driver.Ungated }
 // other such step is the last of a Run that is stopped with results left.
 func isOverlapped(h driver.Hint) bool { return isStep(h) && h.Queue == 0 && len(h.Keys) > 1 }
 
+// followsFlight reports whether it is a step that has begun before the last has committed.
+func followsFlight(h driver.Hint) bool { return h.After != nil }
+
 type watchedBackend struct {
 	driver.Backend
 	site *site
@@ -126,6 +133,8 @@ func (b watchedBackend) Update(ctx context.Context, h driver.Hint, fn func(*driv
 	err := b.Backend.Update(ctx, h, fn)
 	switch {
 	case err != nil:
+	case followsFlight(h):
+		b.site.reached(behindFlight)
 	case isOverlapped(h):
 		b.site.reached(overlapped)
 	case isUpdate(h) && b.site.file != nil && b.packed():
@@ -203,11 +212,12 @@ func (p pathTap) Write(data []byte) (int, error) {
 // A loadSite is a watched site, with what it takes for a load there to reach its fast paths.
 type loadSite struct {
 	*site
-	seen  *sightings
-	size  int
-	far   bool
-	down  bool // its keys descend
-	paths []fastPath
+	seen    *sightings
+	size    int
+	workers int // for its batches; 0: two
+	far     bool
+	down    bool // its keys descend
+	paths   []fastPath
 }
 
 func boltLoadSite(t *testing.T) loadSite {
@@ -219,6 +229,13 @@ func boltLoadSite(t *testing.T) loadSite {
 func nearLoadSite(t *testing.T) loadSite {
 	s := loadSite{site: postgresSite(t), seen: newSightings(), size: postgresLoad, paths: []fastPath{deferredPuts, copiedRows}}
 	s.watch(s.seen.add)
+	return s
+}
+
+// flightSite is for delivery in which the commits of steps overlap.
+func flightSite(t *testing.T) loadSite {
+	s := nearLoadSite(t)
+	s.size, s.workers, s.paths = flightLoad, flightWorkers, []fastPath{behindFlight}
 	return s
 }
 

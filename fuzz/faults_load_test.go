@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"testing"
@@ -56,7 +57,7 @@ func (c *churn) addLoad(at loadSite, try func(put func() error) error) {
 func failInLoad(t *testing.T, at loadSite, pause time.Duration, aim func(driver.Hint) bool, stride int) {
 	base := faultTrial{T: t, store: at.reopen(), settle: func() { time.Sleep(pause) }, aim: aim}
 	failEach(base, 1, stride, func(t *faultTrial) {
-		c := newChurn(t.T, loadUnit, config{Store: t.store, Clock: t.clock, Workers: 2, BatchSize: loadBatch})
+		c := newChurn(t.T, loadUnit, config{Store: t.store, Clock: t.clock, Workers: cmp.Or(at.workers, 2), BatchSize: loadBatch})
 		pass, stop := t.deliver(loadUnit, c.e)
 		defer stop()
 		c.addLoad(at, func(put func() error) error { return put() })
@@ -82,12 +83,15 @@ func TestStoreFaultsLeaveALoadWholeOrAbsent(t *testing.T) {
 	}
 }
 
+// An aimedFault is the last two arguments of failInLoad.
+type aimedFault struct {
+	aim    func(driver.Hint) bool
+	stride int
+}
+
 func TestStoreFaultsLoseNoResultThatIsSettledBesideAStep(t *testing.T) {
 	t.Parallel()
-	for name, kind := range map[string]struct {
-		aim    func(driver.Hint) bool
-		stride int
-	}{
+	for name, kind := range map[string]aimedFault{
 		"in the settling": {isOverlapped, eachMode()},
 		"in any step":     {isStep, orSoak(effort.Bulk(23, 23, 5), 1)},
 	} {
@@ -96,6 +100,19 @@ func TestStoreFaultsLoseNoResultThatIsSettledBesideAStep(t *testing.T) {
 			at := nearLoadSite(t)
 			failInLoad(t, at, 20*time.Millisecond, kind.aim, kind.stride)
 			at.seen.want(t, overlapped)
+		})
+	}
+}
+
+func TestStoreFaultsLoseNoClaimOfStepsThatOverlap(t *testing.T) {
+	t.Parallel()
+	for name, kind := range map[string]aimedFault{
+		"in the later":       {followsFlight, eachMode()},
+		"in any that claims": {func(h driver.Hint) bool { return isStep(h) && h.Queue > 0 }, orSoak(effort.Bulk(11, 11, 3), 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			failInLoad(t, flightSite(t), 20*time.Millisecond, kind.aim, kind.stride)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -87,11 +88,12 @@ func (l *raceLoad) awaitFillers() {
 }
 
 // raceLoads is raceReplicas, with a load in each race and delivery in batches.
-func raceLoads(t *testing.T, goal raceGoal, play func(*raceLoad, uint64), stores ...expiry.Store) {
+func raceLoads(t *testing.T, at loadSite, goal raceGoal, play func(*raceLoad, uint64), stores ...expiry.Store) {
 	raceUntil(t, goal, raceObjectSpec, func(r *race, seed uint64) {
 		l := new(raceLoad)
 		l.raceEngines = newRaceEngines(r, func(cfg *config) {
 			cfg.OnExpire, cfg.OnExpireBatch, cfg.BatchSize = nil, l.onExpireBatch, loadBatch
+			cfg.Workers = cmp.Or(at.workers, cfg.Workers)
 		}, stores...)
 		l.failEvery = 11 // a batch with a failure is not settled beside a step
 		defer l.deliver()()
@@ -105,7 +107,7 @@ func TestALoadIsLinearizable(t *testing.T) {
 	t.Parallel()
 	check := func(t *testing.T, at loadSite) {
 		goal := raceGoal{deliveries: orSoak(effort.Pick[int64](30, 90, 250), 5000), seen: at.seen, paths: at.paths}
-		raceLoads(t, goal, func(l *raceLoad, seed uint64) {
+		raceLoads(t, at, goal, func(l *raceLoad, seed uint64) {
 			l.plan(at, 2)
 			// A load that begins late finds keys held or expiring. But if a caller takes a key that
 			// it has found absent, it runs again in the usual way. So some find all those keys there.
@@ -141,18 +143,27 @@ func TestALoadIsLinearizable(t *testing.T) {
 
 func TestOverlappedSettlingIsLinearizable(t *testing.T) {
 	t.Parallel()
-	at := nearLoadSite(t)
+	raceBacklogs(t, nearLoadSite(t), overlapped)
+}
+
+func TestStepsThatOverlapAreLinearizable(t *testing.T) {
+	t.Parallel()
+	raceBacklogs(t, flightSite(t), behindFlight)
+}
+
+// raceBacklogs has callers race two replicas that deliver a load, until that has taken the path.
+func raceBacklogs(t *testing.T, at loadSite, path fastPath) {
 	at.Postgres.Poll = 50 * time.Millisecond
 	goal := contestedDeliveries(orSoak(effort.Pick[int64](30, 100, 600), 10_000))
 	// It must come while the callers are at work, and not only once they are done.
-	goal.seen, goal.paths = newSightings(), []fastPath{overlapped}
-	raceLoads(t, goal, func(l *raceLoad, seed uint64) {
+	goal.seen, goal.paths = newSightings(), []fastPath{path}
+	raceLoads(t, at, goal, func(l *raceLoad, seed uint64) {
 		l.plan(at, 1)
 		l.put()
-		before := at.seen.count(overlapped)
+		before := at.seen.count(path)
 		l.run(seed, raceLoadOps, l.do)
-		if at.seen.count(overlapped) > before {
-			goal.seen.add(overlapped)
+		if at.seen.count(path) > before {
+			goal.seen.add(path)
 		}
 	}, at.reopen(), at.reopen())
 }

@@ -64,7 +64,7 @@ func (l *ledger) reachedLoadPaths(at *site) bool {
 	if at.URL == "" {
 		return has(packedPages)
 	}
-	return has(deferredPuts) && (has(copiedRows) || has(alikeRows)) && has(overlapped)
+	return has(deferredPuts) && (has(copiedRows) || has(alikeRows)) && has(overlapped) && has(behindFlight)
 }
 
 func TestKillLeavesALoadWholeOrAbsent(t *testing.T) {
