@@ -178,7 +178,7 @@ type pathTracer struct {
 func (p pathTracer) TraceBatchQuery(_ context.Context, _ *pgx.Conn, q pgx.TraceBatchQueryData) {
 	checksGuess := strings.Contains(q.SQL, "clock_timestamp() - $")
 	switch {
-	case q.Err == nil && strings.Contains(q.SQL, "AS k WHERE (SELECT true"): // which of the keys of those Puts are present
+	case q.Err == nil && strings.Contains(q.SQL, "AS asked WHERE"): // which of the keys of those Puts are present
 		p.reached(deferredPuts)
 	case q.Err != nil || q.CommandTag.RowsAffected() == 0: // as after a wrong guess
 	case checksGuess && q.CommandTag.Update():

@@ -2,6 +2,9 @@ package driver
 
 import (
 	"iter"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/lapse/lapse/internal/record"
 )
@@ -223,6 +226,29 @@ func (t *Tx) find(key string) *Change {
 		}
 	}
 	return nil
+}
+
+// PrefetchMany is PrefetchRecords for keys of which about n differ. For a load, it makes room
+// for their records while it waits for the Source, so that the Source need not wait for that later.
+func (t *Tx) PrefetchMany(keys []string, n int) {
+	var making sync.WaitGroup
+	defer making.Wait()
+	if n > keptSlots {
+		making.Go(func() { t.makeRoom(n) })
+	}
+	t.PrefetchRecords(keys)
+}
+
+func (t *Tx) makeRoom(n int) {
+	t.slots = slices.Grow(t.slots, n)
+	for spare := t.slots[len(t.slots):][:n]; len(spare) > 0; spare = spare[1:] {
+		spare[0] = new(Change)
+	}
+	if n > len(t.byKey) {
+		byKey := make(map[string]*Change, len(t.byKey)+n)
+		maps.Copy(byKey, t.byKey)
+		t.byKey = byKey
+	}
 }
 
 func (t *Tx) add(key string) *Change {

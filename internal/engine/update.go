@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/internal/driver"
@@ -104,6 +105,9 @@ func (tx *Tx) Put(o *rules.Object) error {
 	if len(tx.deferred) == 0 {
 		tx.since = time.Now()
 	}
+	if n := len(tx.deferred); n == cap(tx.deferred) { // append alone would copy each five times
+		tx.deferred = slices.Grow(tx.deferred, min(3*n, maxDeferred-n))
+	}
 	tx.deferred = append(tx.deferred, o.Clone())
 	if len(tx.deferred) == maxDeferred || time.Since(tx.since) >= maxDeferment {
 		tx.catchUp()
@@ -125,11 +129,11 @@ func (tx *Tx) Do(call func(*rules.Tx) error) error {
 // catchUp applies the deferred Puts.
 func (tx *Tx) catchUp() {
 	puts, first := tx.deferred, len(tx.keys)
-	tx.deferred = puts[:0]
+	tx.deferred, tx.keys = puts[:0], slices.Grow(tx.keys, len(puts))
 	for i := range puts {
 		tx.keys = puts[i].AppendTargets(append(tx.keys, puts[i].Key))
 	}
-	tx.rules.Prefetch(tx.keys[first:])
+	tx.rules.Prefetch(tx.keys[first:], len(puts))
 	for i := range puts {
 		if err := tx.rules.Put(&puts[i]); err != nil && tx.misled == nil {
 			tx.misled = &refusedPut{puts[i].Key, err, tx.others}

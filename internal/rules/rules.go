@@ -78,8 +78,8 @@ func (t *Tx) Now() record.Instant { return t.now }
 // Err returns the store's first error, after which nothing is committed.
 func (t *Tx) Err() error { return t.store.Err() }
 
-// Prefetch fetches, in one go, the records that calls are about to read.
-func (t *Tx) Prefetch(keys []string) { t.store.PrefetchRecords(keys) }
+// Prefetch fetches, in one go, the records that n calls are about to read.
+func (t *Tx) Prefetch(keys []string, n int) { t.store.PrefetchMany(keys, n) }
 
 // Full reports whether the transaction has read as much as one step should.
 func (t *Tx) Full() bool { return t.store.Len() >= t.rules.Traits.StepSize || t.heavy() }

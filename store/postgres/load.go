@@ -21,7 +21,7 @@ func (s *source) fetchMostlyAbsent(keys []string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	s.late = append(s.late, missing...)
+	s.late, s.absent = append(s.late, missing...), slices.Grow(s.absent, len(missing))
 	for _, key := range missing {
 		s.rows[key] = nil
 	}
@@ -36,7 +36,7 @@ func (s *source) fetchMostlyAbsent(keys []string) error {
 	var key []byte
 	var present []string
 	for some := range slices.Chunk(missing, keysToSearch) {
-		s.query(s.sql.present, []any{s.engine, byteas(some)}, []any{&key}, func() {
+		s.query(s.sql.present, []any{s.engine, byteaArray(byteas(some))}, []any{&key}, func() {
 			present = append(present, string(key))
 			delete(s.rows, string(key))
 		})
@@ -44,6 +44,7 @@ func (s *source) fetchMostlyAbsent(keys []string) error {
 	if err := s.flushAndDraw(len(missing)); err != nil || len(present) == 0 {
 		return err
 	}
+	slices.Sort(present)
 	s.fetch(s.lateRead, present)
 	return s.flushAndDraw(len(missing))
 }

@@ -97,14 +97,13 @@ func byteas(keys []string) [][]byte {
 	return all
 }
 
-// missing returns, in order, those of keys of which nothing is known yet.
+// missing returns those of keys of which nothing is known yet.
 func (s *source) missing(keys []string) (missing []string) {
 	for _, key := range keys {
 		if _, known := s.rows[key]; !known && !s.locked[key] {
 			missing = append(missing, key)
 		}
 	}
-	slices.Sort(missing)
 	return missing
 }
 
@@ -114,6 +113,7 @@ func (s *source) fetchMissing(sql *plural, keys ...string) error {
 	if len(missing) == 0 {
 		return nil
 	}
+	slices.Sort(missing)
 	s.late = append(s.late, missing...)
 	s.fetch(sql, missing)
 	return s.flushAndDraw(s.idsFor(missing))

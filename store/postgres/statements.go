@@ -155,7 +155,8 @@ func newStatements(s schema) *statements {
 		tryLock:      try(`true`),
 		tryLockSmall: try(isSmall),
 
-		present:    s.expand(`SELECT k` + eachKey + ` WHERE (SELECT true` + thatKey + `)`),
+		// Here too, unnest is quicker outside FROM: see manyRecords.
+		present:    s.expand(`SELECT k FROM (SELECT unnest($2::bytea[]) AS k) AS asked WHERE (SELECT true` + thatKey + `)`),
 		anyBetween: s.expand(`SELECT (SELECT key` + ofEngine + ` AND key BETWEEN $2::bytea AND $3::bytea ORDER BY key LIMIT 1) IS NOT NULL`),
 
 		nextID:      s.expand(`nextval({schema text} || '.lapse_generations')`),
