@@ -15,7 +15,8 @@
 //
 // Once it has committed, the claimed events are put into jobs, each of which is one
 // call of a handler (job.go). Run hands them to goroutines (workers.go), RunDue calls
-// them itself, and a later step settles their results.
+// them itself, and a later step settles their results. With a database server, Run lets
+// the steps of a large backlog overlap (overlap.go, flight.go).
 //
 // No transaction is open while a handler runs, and a step never waits for a record
 // that is locked: it puts that piece of work off (putoff.go).
