@@ -75,7 +75,7 @@ func plainArguments(args []any) ([]any, error) {
 			types = pgtype.NewMap()
 		}
 		var oid uint32 = pgtype.Int8ArrayOID // as text, all integers look alike
-		if _, ok := arg.([][]byte); ok {
+		if reflect.TypeOf(arg).Elem() == reflect.TypeFor[[]byte]() {
 			oid = pgtype.ByteaArrayOID
 		}
 		text, err := types.Encode(oid, pgtype.TextFormatCode, arg, nil)

@@ -145,9 +145,11 @@ func sqlState(err error) string {
 	return fmt.Sprint(err)
 }
 
+// odd has the bytes that text, SQL and arrays do not take as they are.
+const odd = "a\x00\xff'\"\\{,}"
+
 var transactionCases = map[string]func(*service){
 	"CallsCommitOrRollBackWithIt": func(s *service) {
-		const odd = "a\x00\xff'\"\\{,}"
 		must(s.T, s.SetJournal(s.Context(), never))
 		_, err := s.Define(s.Context(), expiry.Class{
 			Name: "backups", Revision: 1, Keep: retention.Keep{Last: 1}, Policy: retention.Since(retention.Superseded, time.Hour),
@@ -189,17 +191,22 @@ var transactionCases = map[string]func(*service){
 			s.Fatalf("the journal has %d entries of the hold, want 1", held)
 		}
 	},
-	"ALargeUpdateCommitsWithIt": func(s *service) {
-		tx, keys := s.begin(), make([]string, 1200)
+	"ALoadInNoOrderFindsAnOddKeyThatIsPresent": func(s *service) {
+		keys := make([]string, 1200)
+		for i := range keys {
+			keys[i] = fmt.Sprintf("%04d%s", i, odd)
+		}
+		must(s.T, s.Put(s.Context(), object{Key: keys[600], Policy: never, Holds: []string{"legal"}}))
+		tx := s.begin()
 		must(s.T, s.Update(tx.ctx, func(u *expiry.Tx[string]) (err error) {
-			for i := range keys {
-				keys[i] = fmt.Sprintf("%04d", i)
-				err = errors.Join(err, u.Put(object{Key: keys[i], Policy: never}))
+			for _, key := range slices.Backward(keys) {
+				err = errors.Join(err, u.Put(object{Key: key, Policy: never}))
 			}
 			return err
 		}))
 		must(s.T, tx.commit())
 		s.wantKeys(s.Context(), expiry.Query{}, keys...)
+		s.wantKeys(s.Context(), expiry.Query{Hold: "legal"}, keys[600])
 	},
 	"ARefusedCallLeavesItUsableAndItsSettingsAlone": func(s *service) {
 		tx := s.begin()
@@ -253,7 +260,7 @@ var transactionCases = map[string]func(*service){
 	"ALargeLoadCommitsWithIt": func(s *service) {
 		keys := make([]string, 600) // outside a caller's transaction these would go by COPY
 		for i := range keys {
-			keys[i] = fmt.Sprintf("k%03d", i)
+			keys[i] = fmt.Sprintf("%03d%s", i, odd)
 		}
 		tx := s.begin()
 		must(s.T, s.Update(tx.ctx, func(tx *expiry.Tx[string]) (err error) {
