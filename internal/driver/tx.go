@@ -63,7 +63,7 @@ func (t *Tx) Begin(src Source, now record.Instant) { t.src, t.now = src, now }
 
 // End empties the buffer. Records from Get must not be used afterwards.
 func (t *Tx) End() {
-	if len(t.slots) > keptSlots {
+	if len(t.slots) > keptSlots || cap(t.slots) > 2*keptSlots { // append leaves less room than that
 		*t = Tx{}
 		return
 	}

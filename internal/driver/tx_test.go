@@ -84,6 +84,16 @@ func TestTxLoadsEachKeyOnceAndForgetsItAtTheEnd(t *testing.T) {
 	}
 }
 
+func TestTxDropsTheRoomThatItMadeForALoadOfFewKeys(t *testing.T) {
+	var tx Tx
+	tx.Begin(newSource(1), second(1))
+	tx.makeRoom(10 * keptSlots)
+	tx.Get("0")
+	if tx.End(); cap(tx.slots) > keptSlots {
+		t.Errorf("it keeps room for %d records", cap(tx.slots))
+	}
+}
+
 func TestTxYieldsOnlyWhatTheStoreMustWrite(t *testing.T) {
 	var tx Tx
 	tx.Begin(newSource(5, 6, 7), second(1))
