@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/lapse/lapse/expiry"
 	"github.com/lapse/lapse/internal/driver"
 	"github.com/lapse/lapse/internal/mem"
+	"github.com/lapse/lapse/retention"
 )
 
 // A landing is how the commit of a step ends.
@@ -30,21 +32,32 @@ const (
 const commitTime = 10 * time.Millisecond
 
 // A slowCommitter is a store whose commits take a while, in which the next step may begin. One step
-// that claims, or else each, ends in the given way.
+// that claims, or else each, ends in the given way. Memory cannot hold back a commit, so it follows
+// Hint.After only in what it reports, like a store whose answer is lost.
 type slowCommitter struct {
 	driver.Backend
 	landing
-	nth              int32 // 0: each
+	nth              int32  // 0: each
+	during           func() // if set, it is called in that step
 	steps, following atomic.Int32
+	alone, overtaken atomic.Int32 // steps under way that settle results or are exclusive; how often one was followed
 }
 
 func (s *slowCommitter) Update(ctx context.Context, h driver.Hint, fn func(*driver.Tx) error) error {
 	how := landsWell
 	if h.Queue > 0 && (s.steps.Add(1) == s.nth || s.nth == 0) {
 		how = s.landing
+		if step := fn; s.during != nil {
+			fn = func(tx *driver.Tx) error { s.during(); return step(tx) }
+		}
 	}
 	if h.After != nil {
 		s.following.Add(1)
+		s.overtaken.Add(s.alone.Load())
+	}
+	if h.Queue > 0 && (len(h.Keys) > 0 || h.Gate == driver.Exclusive) {
+		s.alone.Add(1)
+		defer s.alone.Add(-1)
 	}
 	if how == rollsBack || how == landsTwice {
 		err := s.View(ctx, h, fn)
@@ -105,14 +118,24 @@ func (o *orderlyBacklog) wantInOrder(keys []string) {
 	}
 }
 
+const slowStepSize = 16
+
+var slowTraits = driver.Traits{StepSize: slowStepSize, Lease: leaseLength}
+
+// under returns cfg with s as its Store, and with workers for more than three steps of claims.
+func (s *slowCommitter) under(cfg config) config {
+	s.Backend, cfg.BatchSize, cfg.Workers = mem.New(clock.System()), 5, 12
+	return connect(s, slowTraits).under(cfg)
+}
+
 // deliverSlowly has a backlog of n delivered through s, after prepare. It returns what was logged.
 func deliverSlowly(t *testing.T, s *slowCommitter, n int, prepare func(*bubble)) (logged int) {
 	t.Helper()
-	s.Backend = mem.New(clock.System())
 	log, keys := new(logBook), numbered(n)
-	backlog := &orderlyBacklog{T: t, workers: 12, started: make(map[string]time.Time)}
-	cfg := config{OnExpireBatch: backlog.handle, BatchSize: 5, Workers: backlog.workers, Logger: slog.New(log)}
-	inBubble(t, connect(s, driver.Traits{StepSize: 16, Lease: leaseLength}).under(cfg), func(b *bubble) {
+	backlog := &orderlyBacklog{T: t, started: make(map[string]time.Time)}
+	cfg := s.under(config{OnExpireBatch: backlog.handle, Logger: slog.New(log)})
+	backlog.workers = cfg.Workers
+	inBubble(t, cfg, func(b *bubble) {
 		b.put(0, keys...)
 		prepare(b)
 		b.run()
@@ -121,6 +144,9 @@ func deliverSlowly(t *testing.T, s *slowCommitter, n int, prepare func(*bubble))
 		backlog.wantInOrder(keys)
 		logged = len(log.take(b.T, "the store failed"))
 	})
+	if n := s.overtaken.Load(); n > 0 {
+		t.Errorf("%d steps that did more than claim were followed before they had ended", n)
+	}
 	return logged
 }
 
@@ -156,7 +182,8 @@ func TestRunLeavesNoClaimIfItStopsWhileStepsOverlap(t *testing.T) {
 			deliverSlowly(t, &slowCommitter{landing: how, nth: int32(commits) + 1}, 200, func(b *bubble) {
 				stop := b.run()
 				b.pass(commitTime*time.Duration(commits) + commitTime/2)
-				if stop(); b.stats().Expiring > 0 {
+				stop()
+				if b.pass(time.Second); b.stats().Expiring > 0 {
 					b.Errorf("%s: %d objects are still claimed", how, b.stats().Expiring)
 				}
 			})
@@ -164,10 +191,69 @@ func TestRunLeavesNoClaimIfItStopsWhileStepsOverlap(t *testing.T) {
 	}
 }
 
-func TestUnderABrakeStepsDoNotOverlap(t *testing.T) {
+func TestRunAwaitsAStepThatItHasLeftToCommit(t *testing.T) {
+	for _, how := range []landing{landsLate, landsMute} {
+		s := &slowCommitter{landing: how, nth: 2}
+		deliverSlowly(t, s, 200, func(b *bubble) {
+			ctx, cancel := context.WithCancel(b.Context())
+			s.during = cancel
+			must(b.T, b.e.Run(ctx))
+			if n := b.stats().Expiring; n > 0 {
+				b.Errorf("%s: %d objects are still claimed", how, n)
+			}
+		})
+	}
+}
+
+func TestStepsOverlapOnlyForSmallPlainObjectsWithoutABrake(t *testing.T) {
+	const n = 4 * slowStepSize
+	replace := func(o object) func(*bubble) {
+		return func(b *bubble) {
+			for _, o.Key = range numbered(n) {
+				o.Policy = retention.Absolute(b.start)
+				must(b.T, b.e.Put(b.Context(), o))
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		prepare func(*bubble)
+		overlap bool
+	}{
+		"small values": {replace(object{Value: "small"}), true},
+		"large values": {replace(object{Value: strings.Repeat("x", 200<<10)}), false},
+		"an owner": {func(b *bubble) {
+			b.put(time.Minute, "owner")
+			replace(object{Owners: []string{"owner"}})(b)
+		}, false},
+		"a brake": {func(b *bubble) { must(b.T, b.e.SetBrake(b.Context(), expiry.Brake{Max: 1000, Per: time.Hour})) }, false},
+	} {
+		s := &slowCommitter{landing: landsWell}
+		deliverSlowly(t, s, n, c.prepare)
+		if following := s.following.Load(); following > 0 != c.overlap {
+			t.Errorf("with %s, %d steps began before the last had ended", name, following)
+		}
+	}
+}
+
+func TestTheLeasesOfStepsThatOverlappedAreRenewed(t *testing.T) {
 	s := &slowCommitter{landing: landsWell}
-	deliverSlowly(t, s, 200, func(b *bubble) { must(b.T, b.e.SetBrake(b.Context(), expiry.Brake{Max: 1000, Per: time.Hour})) })
-	if n := s.following.Load(); n > 0 {
-		t.Errorf("%d steps began before the last had ended", n)
+	inBubble(t, s.under(config{OnExpireBatch: func(ctx context.Context, events []event) error {
+		if time.Sleep(3 * leaseLength); ctx.Err() != nil {
+			t.Errorf("the batch of %s: %v", events[0].Key, context.Cause(ctx))
+		}
+		return nil
+	}}), func(b *bubble) {
+		b.put(0, numbered(3*slowStepSize)...)
+		b.run()
+		b.pass(2 * leaseLength)
+		replica := newBubble(b.T, connect(s.Backend, slowTraits).under(config{}))
+		if n, err := replica.e.RunDue(b.Context()); n > 0 || err != nil {
+			b.Errorf("another replica delivered %d while their handlers ran (%v)", n, err)
+		}
+		b.pass(time.Hour)
+		b.wantObjects(0)
+	})
+	if s.following.Load() == 0 {
+		t.Error("no step began before the last had ended")
 	}
 }

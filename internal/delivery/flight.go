@@ -13,18 +13,22 @@ import (
 // In a backlog of large batches, most of a step is the wait for a database server to write its
 // claims. So Run does not wait for a step that has only claimed plain objects. It takes that over as
 // if it had committed, and begins the next. The step goes on alone, as a flight, and starts its jobs
-// when it lands. That gains a seventh.
+// when it lands, which is when its commit has ended. So a backlog goes about a seventh faster.
 //
 // To the next step a flight is like another replica's, whose records are locked. Order holds because
 // it commits only once the flight has landed, and fails if that does. The claims of both are then
 // ended, and Run goes back to the front of the queue.
+//
+// A batch that a flight has not filled passes on to the next step, with claims of both in it. So
+// when a flight fails, some claims that are ended may be those of one that has landed.
 
-// maxTurnWait is how long a step waits for the flight before it. It holds the gate and its records
+// maxFlightWait is how long a step waits for the flight before it. It holds the gate and its records
 // meanwhile, and a flight that the store runs again may be queuing behind a control for that gate.
-const maxTurnWait = 500 * time.Millisecond
+const maxFlightWait = 500 * time.Millisecond
 
-// errOutOfTurn is no failure of the store: the step is just taken again.
-var errOutOfTurn = errors.New("a step could not commit in its turn")
+// errOutOfOrder ends a step whose commit might break the order: the flight before it has failed or is
+// late, or it is a flight that the store runs again. It is no failure of the store, and another step follows.
+var errOutOfOrder = errors.New("a step could not commit in order")
 
 // A flight is a step that has been taken over before its commit.
 type flight struct {
@@ -41,11 +45,13 @@ type flights struct {
 
 // stepOrFly is step, but may leave a flight behind.
 func (r *runner) stepOrFly() error {
-	if err := r.land(1); err != nil {
+	if err := r.landAllBut(1); err != nil {
 		return err
 	}
 	hint := r.prepare(true)
-	mayFly := r.leased() && !r.grounded && hint.Queue == r.traits.StepSize && len(hint.Keys) == 0
+	// Only a backlog is worth a goroutine. A step with results to settle must not fly, since to take
+	// it over forgets them, and they are needed again if it fails.
+	mayFly := r.leased() && !r.grounded && !r.last.idle && hint.Queue == r.traits.StepSize && len(hint.Keys) == 0
 	if !mayFly && len(r.out) == 0 {
 		return r.conclude(r.ctx, r.update(r.ctx, hint, r.transact))
 	}
@@ -53,38 +59,46 @@ func (r *runner) stepOrFly() error {
 	var before *flight
 	if len(r.out) > 0 {
 		before = r.out[0]
-		hint.After = before.awaitTurn
+		hint.After = before.awaitLanding
 	}
-	leaves, ended, left := make(chan struct{}), make(chan error, 1), false
+	takeOff, ended := r.startStep(hint, mayFly)
+	select {
+	case <-takeOff:
+		r.launch(before, ended)
+		return nil
+	case err := <-ended:
+		r.grounded = r.grounded || errors.Is(err, errOutOfOrder)
+		return r.conclude(r.ctx, cmp.Or(r.landAllBut(0), err))
+	}
+}
+
+// startStep runs a step's transaction on a goroutine, and lends that the dispatcher. The first send on
+// either channel gives it back: on takeOff if the step is fit to fly, on ended when the transaction is over.
+func (r *runner) startStep(hint driver.Hint, mayFly bool) (takeOff chan struct{}, ended chan error) {
+	takeOff, ended = make(chan struct{}), make(chan error, 1) // takeOff has no buffer, so that it is seen first
 	go func() {
+		flying := false
 		ended <- r.update(r.ctx, hint, func(tx *driver.Tx) error {
-			if left { // the store runs it again, but the dispatcher has moved on
-				return errOutOfTurn
+			if flying { // the store runs it again, but the dispatcher has moved on
+				return errOutOfOrder
 			}
 			err := r.fillIn(tx)
-			if left = err == nil && mayFly && r.last.isFitToFly(); left {
-				leaves <- struct{}{}
+			if flying = err == nil && mayFly && r.last.isFitToFly(); flying {
+				takeOff <- struct{}{}
 			}
 			return err
 		})
 	}()
-	select {
-	case <-leaves:
-		r.launch(before, ended)
-		return nil
-	case err := <-ended:
-		r.grounded = r.grounded || errors.Is(err, errOutOfTurn)
-		return r.conclude(r.ctx, cmp.Or(r.land(0), err))
-	}
+	return takeOff, ended
 }
 
 // isFitToFly reports whether the next step can do without this one's commit. A step that is full of
-// claims has touched no other record. A brake's counts are for one step at a time, and large values
+// plain claims has touched no other record. A brake's counts are for one step at a time, and large values
 // must weigh on the leases before more are claimed.
 func (s *step) isFitToFly() bool {
-	return len(s.events) == s.d.traits.StepSize && !slices.ContainsFunc(s.events, func(ev rules.Event) bool { return !ev.Plain }) &&
-		!s.t.Braked() && s.tx.Bytes() <= s.d.traits.StepBytes()/8 &&
-		s.workers > 0 && s.errand == (errand{}) && !s.exclusive // so another step follows at once
+	onlyPlainClaims := len(s.events) == s.d.traits.StepSize && !slices.ContainsFunc(s.events, func(ev rules.Event) bool { return !ev.Plain })
+	nextFollowsAtOnce := s.workers > 0 && s.errand == (errand{}) && !s.exclusive
+	return onlyPlainClaims && nextFollowsAtOnce && !s.t.Braked() && s.tx.Bytes() <= s.d.traits.StepBytes()/8
 }
 
 // launch makes a flight of the step that has just been filled in, whose result will come on ended.
@@ -106,21 +120,21 @@ func (r *runner) launch(before *flight, ended <-chan error) {
 	}()
 }
 
-// awaitTurn is Hint.After for the step that follows f.
-func (f *flight) awaitTurn() error {
+// awaitLanding is Hint.After for the step that follows f.
+func (f *flight) awaitLanding() error {
 	select {
 	case <-f.landed:
 		if f.err == nil {
 			return nil
 		}
-	case <-time.After(maxTurnWait):
+	case <-time.After(maxFlightWait):
 	}
-	return errOutOfTurn
+	return errOutOfOrder
 }
 
-// land waits until at most n flights are out. If one has failed, it waits for all, and takes back
-// what they have claimed.
-func (r *runner) land(n int) error {
+// landAllBut waits until at most n flights are out. If one has failed, it waits for all, and takes
+// back what they have claimed.
+func (r *runner) landAllBut(n int) error {
 	for len(r.out) > n {
 		f := r.out[0]
 		if <-f.landed; f.err != nil {

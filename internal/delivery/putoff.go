@@ -32,8 +32,8 @@ type putOff struct {
 	catchUp bool     // a piece of a task
 	locked  []string // the keys that were in the way
 
-	// unstarted has the keys of those results that end a claim of a step that failed. If that claim
-	// was never committed, the next would get the same ticket, and the result would end it instead.
+	// unstarted has the keys of the results that are Unstarted, which must not be claimed meanwhile. Such a
+	// result may be for a claim that was never committed. The next would get the same ticket, and be ended by it.
 	unstarted map[string]bool
 
 	retryAt time.Time // in real time; zero: nothing is put off

@@ -60,7 +60,7 @@ func (r *runner) deliver() time.Time {
 		}
 		err := r.stepOrFly()
 		r.startJobsAndLinger()
-		if errors.Is(err, errOutOfTurn) {
+		if errors.Is(err, errOutOfOrder) {
 			continue
 		}
 		if err == nil {
@@ -173,7 +173,7 @@ func (r *runner) end() {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
-	_ = r.land(0) // the claims of one that has failed are ended below
+	_ = r.landAllBut(0) // the claims of one that has failed are ended below
 	r.closeBatch()
 	r.startJobs(r.workers.add)
 	r.workers.stop()

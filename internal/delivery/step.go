@@ -18,7 +18,7 @@ import (
 // over sooner is a flight (flight.go).
 
 // A dispatcher turns due records into jobs, and the results of jobs into changes of
-// records, for one call of Run or RunDue. One goroutine uses it.
+// records, for one call of Run or RunDue. One goroutine at a time uses it.
 type dispatcher struct {
 	*Delivery
 	run       uint64 // the number that its claims carry

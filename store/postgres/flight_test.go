@@ -56,15 +56,32 @@ func holdCommit(t *testing.T, code string, edits ...func(*pgxpool.Config)) *held
 	h.letGo = func() { must(t, tx.Commit(t.Context())) }
 
 	own := openStore(t, Config{Schema: string(h.s.schema), Poll: time.Hour}, edits...)
-	run(t, newEngine(t, own, engineConfig{BatchSize: 100, Logger: h.log.logger(), OnExpireBatch: func(ctx context.Context, events []event) (err error) {
+	cfg := engineConfig{BatchSize: 100, Logger: h.log.logger(), OnExpireBatch: func(ctx context.Context, events []event) (err error) {
 		for _, ev := range events {
 			if err = errors.Join(err, h.delivered.handle(ctx, ev)); ev.Attempt != 1 {
 				t.Errorf("%s has come with attempt %d", ev.Key, ev.Attempt)
 			}
 		}
 		return err
-	}}))
+	}}
+	run(t, newEngineThrough(t, own, cfg, func(b driver.Backend) driver.Backend { return unwatched{b} }))
 	return h
+}
+
+// An unwatched store tells Run of no changes, which would send it to the front of the queue by chance.
+type unwatched struct{ driver.Backend }
+
+func (unwatched) Watch(ctx context.Context, _ func(), _ func(error)) { <-ctx.Done() }
+
+// newEngineThrough is newEngine with a wrapper around the store's backend.
+func newEngineThrough(t *testing.T, s *Store, cfg engineConfig, wrap func(driver.Backend) driver.Backend) *engine {
+	cfg.Name, cfg.Store = "test", driver.NewSeal(func(ctx context.Context, name string, c clock.Clock) (driver.Backend, error) {
+		b, err := driver.OpenerOf(s)(ctx, name, c)
+		return wrap(b), err
+	})
+	e, err := expiry.New(t.Context(), cfg)
+	must(t, err)
+	return e
 }
 
 // awaitWrites waits until the given number of steps have written their claims.
@@ -193,12 +210,10 @@ func TestTheEndOfAClaimThatWasNeverCommittedDoesNotEndTheNext(t *testing.T) {
 		must(t, err)
 		return func() { must(t, tx.Commit(t.Context())) }
 	}}
-	seal := driver.NewSeal(func(ctx context.Context, name string, c clock.Clock) (_ driver.Backend, err error) {
-		store.Backend, err = driver.OpenerOf(s)(ctx, name, c)
-		return store, err
+	e := newEngineThrough(t, s, engineConfig{OnExpire: handler.handle, Logger: new(journal).logger()}, func(b driver.Backend) driver.Backend {
+		store.Backend = b
+		return store
 	})
-	e, err := expiry.New(t.Context(), engineConfig{Store: seal, Name: "test", OnExpire: handler.handle, Logger: new(journal).logger()})
-	must(t, err)
 	put(t, e, atOnce, "k")
 	run(t, e)
 	handler.awaitCalls(t, 1)
