@@ -205,6 +205,35 @@ func TestRunAwaitsAStepThatItHasLeftToCommit(t *testing.T) {
 	}
 }
 
+// Run sleeps once its last worker is taken, and so would not see that step fail.
+func TestAStepThatTakesTheLastWorkerIsNotLeftToCommit(t *testing.T) {
+	s := &slowCommitter{landing: landsWell}
+	cfg := s.under(config{OnExpireBatch: func(context.Context, []event) error { return nil }, Logger: slog.New(new(logBook))})
+	cfg.Workers, cfg.BatchSize = 1, slowStepSize
+	inBubble(t, cfg, func(b *bubble) {
+		_, err := b.e.RunDue(b.Context()) // an engine's very first step runs alone
+		must(b.T, err)
+		s.landing, s.nth = rollsBack, s.steps.Load()+1
+		b.put(0, numbered(slowStepSize)...)
+		b.run()
+		b.pass(time.Second)
+		b.wantObjects(0)
+	})
+}
+
+func TestAPanicOfTheStoreInAnIdleStepComesOutOfRun(t *testing.T) {
+	s := &slowCommitter{landing: landsWell, nth: 2, during: func() { panic(errAway) }}
+	inBubble(t, s.under(config{OnExpireBatch: func(context.Context, []event) error { return nil }}), func(b *bubble) {
+		defer func() {
+			if v := recover(); v != errAway { //nolint:errorlint // the value of a panic
+				b.Errorf("Run ended with the panic %v", v)
+			}
+		}()
+		b.put(time.Minute, "a")
+		must(b.T, b.e.Run(b.Context()))
+	})
+}
+
 func TestStepsOverlapOnlyForSmallPlainObjectsWithoutABrake(t *testing.T) {
 	const n = 4 * slowStepSize
 	replace := func(o object) func(*bubble) {

@@ -40,7 +40,7 @@ type flight struct {
 // flights are those that a runner has not yet seen land.
 type flights struct {
 	out      []*flight // at most two, the older first
-	grounded bool      // one has failed in this backlog, so there are no more
+	grounded bool      // one has failed or been late in this backlog, so there are no more
 }
 
 // stepOrFly is step, but may leave a flight behind.
