@@ -182,8 +182,7 @@ func TestRunLeavesNoClaimIfItStopsWhileStepsOverlap(t *testing.T) {
 			deliverSlowly(t, &slowCommitter{landing: how, nth: int32(commits) + 1}, 200, func(b *bubble) {
 				stop := b.run()
 				b.pass(commitTime*time.Duration(commits) + commitTime/2)
-				stop()
-				if b.pass(time.Second); b.stats().Expiring > 0 {
+				if stop(); b.stats().Expiring > 0 {
 					b.Errorf("%s: %d objects are still claimed", how, b.stats().Expiring)
 				}
 			})
@@ -235,7 +234,7 @@ func TestAPanicOfTheStoreInAnIdleStepComesOutOfRun(t *testing.T) {
 }
 
 func TestStepsOverlapOnlyForSmallPlainObjectsWithoutABrake(t *testing.T) {
-	const n = 4 * slowStepSize
+	const n = 200
 	replace := func(o object) func(*bubble) {
 		return func(b *bubble) {
 			for _, o.Key = range numbered(n) {
