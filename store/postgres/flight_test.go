@@ -21,7 +21,7 @@ import (
 type heldCommit struct {
 	*testing.T
 	s              *Store
-	e              *engine
+	e, running     *engine // the second delivers, and hears of no call on the first
 	delivered, log journal
 	letGo          func()
 }
@@ -64,7 +64,8 @@ func holdCommit(t *testing.T, code string, edits ...func(*pgxpool.Config)) *held
 		}
 		return err
 	}}
-	run(t, newEngineThrough(t, own, cfg, func(b driver.Backend) driver.Backend { return unwatched{b} }))
+	h.running = newEngineThrough(t, own, cfg, func(b driver.Backend) driver.Backend { return unwatched{b} })
+	run(t, h.running)
 	return h
 }
 
@@ -75,13 +76,12 @@ func (unwatched) Watch(ctx context.Context, _ func(), _ func(error)) { <-ctx.Don
 
 // newEngineThrough is newEngine with a wrapper around the store's backend.
 func newEngineThrough(t *testing.T, s *Store, cfg engineConfig, wrap func(driver.Backend) driver.Backend) *engine {
-	cfg.Name, cfg.Store = "test", driver.NewSeal(func(ctx context.Context, name string, c clock.Clock) (driver.Backend, error) {
-		b, err := driver.OpenerOf(s)(ctx, name, c)
+	open := driver.OpenerOf(s)
+	s.seal = driver.NewSeal(func(ctx context.Context, name string, c clock.Clock) (driver.Backend, error) {
+		b, err := open(ctx, name, c)
 		return wrap(b), err
 	})
-	e, err := expiry.New(t.Context(), cfg)
-	must(t, err)
-	return e
+	return newEngine(t, s, cfg)
 }
 
 // awaitWrites waits until the given number of steps have written their claims.
@@ -158,7 +158,7 @@ func TestAPauseThatComesBetweenAStepAndItsSecondRunStopsBothSteps(t *testing.T) 
 	h.letGo()
 	must(t, receive(t, "the pause", paused))
 	h.wantNoClaim()
-	must(t, h.e.Resume(t.Context(), "incident"))
+	must(t, h.running.Resume(t.Context(), "incident"))
 	h.finish(0)
 }
 
